@@ -1,0 +1,42 @@
+// Package testbed hands tests the real parts that the `with` script beside it has prepared.
+package testbed
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// DockerHost is the engine's address, or empty for the default one.
+func DockerHost() string { return os.Getenv("DOCKER_HOST") }
+
+// Image is the agent image.
+func Image(t testing.TB) string { return part(t, "TESTBED_IMAGE") }
+
+// Binary is a static build of hubkeeper.
+func Binary(t testing.TB) string { return part(t, "TESTBED_BINARY") }
+
+// CLIDir is the folder that holds the vendor's CLI, as fetched for the tests.
+func CLIDir(t testing.TB) string { return part(t, "TESTBED_CLI_DIR") }
+
+// JudgesDir is the folder whose node_modules holds the outside programs that tests compare against.
+func JudgesDir(t testing.TB) string { return filepath.Join(part(t, "TESTBED_DIR"), "judges") }
+
+func part(t testing.TB, variable string) string {
+	t.Helper()
+	value := os.Getenv(variable)
+	require.NotEmpty(t, value, "this test needs the real parts: run `make test`, or `internal/testbed/with --judges go test ...`")
+	return value
+}
+
+// Dir is a scratch folder whose path is short enough for a socket, and which an agent's user can pass through.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("/tmp", "hk") //nolint:usetesting // TempDir's parent is closed to other users.
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
+	require.NoError(t, os.Chmod(dir, 0o711))
+	return dir
+}

@@ -1,0 +1,130 @@
+package provider
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Live speaks a provider's protocol over a process's stdio.
+type Live interface {
+	// Start launches the CLI and returns without waiting for it to load. It returns launch's error unchanged.
+	Start(ctx context.Context, options Options, launch Launcher) (Session, error)
+}
+
+// Launcher runs a command in the conversation's sandbox and returns its stdio. The caller of Start ends the process.
+type Launcher func(ctx context.Context, command Command) (io.ReadWriter, error)
+
+// Command is a CLI invocation. Env holds NAME=value pairs.
+type Command struct {
+	Argv []string
+	Env  []string
+}
+
+// Options set up one live CLI.
+type Options struct {
+	// SessionID is the session to resume, or empty for a new one.
+	SessionID string
+	// Home is $HOME as the CLI sees it.
+	Home string
+	// Model is empty for the CLI's default.
+	Model        string
+	Instructions string
+	// GatewayURL and GatewayKey stand in for the vendor's address and the real key.
+	GatewayURL, GatewayKey string
+}
+
+// Session is a running CLI.
+type Session interface {
+	// ID is the session that the CLI was started on. A later change arrives as SessionChanged.
+	ID() string
+	// Send starts a turn. It does not wait for the CLI to read the prompt; a dead CLI shows as Events closing.
+	Send(prompt Prompt)
+	// Interrupt asks the CLI to end the running turn, which then yields a Result. It does not block.
+	Interrupt()
+	// Events closes when the CLI's output ends. The caller must drain it.
+	Events() <-chan Event
+}
+
+// Prompt is one user message. Its text reaches the model as it is: nothing in it is a command or a file reference.
+type Prompt struct {
+	// ID is a UUID, by which Result and Transcript.Ending know the prompt.
+	ID   string
+	Text string
+}
+
+// Event is something that a live CLI reported. Heartbeats are not events.
+type Event interface{ event() }
+
+type (
+	// Ready is the first sign that the CLI has loaded and speaks its protocol.
+	Ready struct{}
+	// SessionChanged means that the CLI now writes another session.
+	SessionChanged struct{ ID string }
+	// Output means that the model produced something.
+	Output struct{}
+	// ToolStarted opens a tool call. Timeout is zero unless the call declared one.
+	ToolStarted struct {
+		ID, Name string
+		Timeout  time.Duration
+	}
+	// ToolEnded closes a tool call.
+	ToolEnded struct{ ID string }
+	// BackgroundTasks describes every task that is now running in the background.
+	BackgroundTasks struct{ Tasks []string }
+	// Retrying means that a model request failed and the CLI will try again after Delay.
+	Retrying struct {
+		Attempt int
+		Delay   time.Duration
+		Failure Failure
+	}
+	// Compacted means that the CLI has summarised its own history.
+	Compacted struct{}
+	// Result ends a turn. It has no PromptIDs when the CLI began the turn by itself, or failed before any.
+	Result struct {
+		PromptIDs []string
+		Reply     string
+		// Failure is nil for an answer.
+		Failure *Failure
+	}
+)
+
+func (Ready) event()           {}
+func (SessionChanged) event()  {}
+func (Output) event()          {}
+func (ToolStarted) event()     {}
+func (ToolEnded) event()       {}
+func (BackgroundTasks) event() {}
+func (Retrying) event()        {}
+func (Compacted) event()       {}
+func (Result) event()          {}
+
+// Failure is a classified error. Detail is the CLI's own words, on one bounded line.
+type Failure struct {
+	Class  FailureClass
+	Detail string
+}
+
+// FailureClass decides what the supervisor does about a Failure.
+type FailureClass string
+
+// The classes of failure.
+const (
+	KeyRefused  FailureClass = "key_refused"
+	Billing     FailureClass = "billing"
+	RateLimited FailureClass = "rate_limited"
+	// Unavailable covers overload, server errors and an unreachable API.
+	Unavailable FailureClass = "unavailable"
+	// Poisoned means that the API refuses something in the session's history, and will on every turn.
+	Poisoned FailureClass = "poisoned"
+	// SessionMissing means that the CLI found nothing to resume.
+	SessionMissing FailureClass = "session_missing"
+	Interrupted    FailureClass = "interrupted"
+	// Rejected is any other refusal, such as an unknown model. Neither waiting nor rotating cures it.
+	Rejected FailureClass = "rejected"
+)
+
+// Outage reports whether the failure lies outside the session and passes with time or an operator's fix.
+func (c FailureClass) Outage() bool {
+	return c == KeyRefused || c == Billing || c == RateLimited || c == Unavailable
+}

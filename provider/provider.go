@@ -1,0 +1,63 @@
+// Package provider is the seam between the supervisor and a vendor's agent CLI.
+// A provider owns one protocol and one transcript format; everything else works on the neutral types here.
+package provider
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"hubkeeper/internal/agentfs"
+)
+
+// Provider has three faces: it reads transcripts, drives a live CLI, and changes a home while no CLI runs.
+// Every home is a conversation's $HOME, which its agent can write and the host therefore distrusts.
+type Provider interface {
+	Offline
+	Live
+	Maintenance
+}
+
+// ErrNoTranscript means that a session has no regular file: it is gone, or a symlink or FIFO stands in its place.
+var ErrNoTranscript = errors.New("the session has no transcript")
+
+// ErrNotTranscript means that a file holds no conversation that the provider recognises.
+var ErrNotTranscript = errors.New("not a transcript")
+
+// Offline reads a provider's files, with no CLI.
+type Offline interface {
+	// Open returns a session's transcript as it stands now, or ErrNoTranscript. It reads none of it.
+	Open(home *agentfs.Dir, sessionID string) (Transcript, error)
+}
+
+// Maintenance changes a home. No agent process may be running in it.
+type Maintenance interface {
+	// Seed durably creates a session that holds only a hand-off and names, and returns its id.
+	Seed(ctx context.Context, site Site, seed Seed) (sessionID string, err error)
+	// Unseed removes what Seed made, or began to make, for Seed.ID. It is safe to repeat.
+	Unseed(ctx context.Context, site Site, seedID string) error
+	// WriteNames makes the vendor's own tools show names. It writes only what they would not see already,
+	// and returns the cursor past its own records, for Transcript.Names.
+	WriteNames(ctx context.Context, site Site, sessionID string, names Names) (cursor int64, err error)
+	// Import durably copies a transcript in, unchanged, and returns the session id that its entries carry.
+	// It refuses other files with ErrNotTranscript, and overwrites no session: that is fs.ErrExist.
+	Import(ctx context.Context, site Site, transcript io.ReaderAt, size int64) (sessionID string, err error)
+}
+
+// Site is where maintenance happens.
+type Site struct {
+	Home *agentfs.Dir
+	// Launch is for providers whose files only their CLI may write.
+	Launch Launcher
+}
+
+// Seed is the opening of a successor session.
+type Seed struct {
+	// ID is a UUID that is stored before seeding starts, so that a half-made successor can be found again.
+	// A provider that lets its caller choose session ids uses it as one.
+	ID      string
+	HandOff string
+	Names   Names
+	Time    time.Time
+}
