@@ -1,0 +1,76 @@
+// Package scripted is a model API on loopback whose answers come from a function.
+// Tests, benchmarks and the demo run the vendor's real CLI against it, with no key and no network.
+package scripted
+
+import (
+	"context"
+	"time"
+)
+
+// Key is the only credential that a Model accepts. It is made up and opens nothing else.
+const Key = "scripted-model-key"
+
+// Script answers one request; calls may overlap. ctx ends when the client goes away or the model closes,
+// so a script plays a hung model by waiting on it.
+type Script func(ctx context.Context, r *Request) Reply
+
+// Request is one call for a completion.
+type Request struct {
+	// Prompt is the newest thing that the user said, without the CLI's reminders.
+	// It stays the same through that turn's tool calls.
+	Prompt string
+	// AfterTool means that the request ends in a tool result, whose text is ToolResult.
+	AfterTool  bool
+	ToolResult string
+	Body       []byte
+	// Key is the credential that came with the request.
+	Key       string
+	SessionID string
+}
+
+// Reply is the model's answer: text, a tool call, both, or an error.
+type Reply struct {
+	Text string
+	// RawText replaces Text with a JSON string literal that is sent verbatim, such as one with a lone surrogate.
+	RawText string
+
+	Tool  string
+	Input map[string]any
+
+	// Status, when set, makes the reply an HTTP error.
+	Status                  int
+	ErrorType, ErrorMessage string
+	RetryAfter              time.Duration
+
+	// Usage is nominal when left zero, so that a long history does not make the CLI compact it.
+	Usage Usage
+
+	// Pace streams Text a word at a time, with this pause after each.
+	Pace time.Duration
+	// Stall leaves a stream unfinished after its text, until the client goes away. A plain request gets nothing.
+	Stall bool
+}
+
+// Usage is the token count that a reply reports.
+type Usage struct {
+	InputTokens      int `json:"input_tokens"`
+	OutputTokens     int `json:"output_tokens"`
+	CacheReadTokens  int `json:"cache_read_input_tokens"`
+	CacheWriteTokens int `json:"cache_creation_input_tokens"`
+}
+
+// Say answers with text and ends the turn.
+func Say(text string) Reply { return Reply{Text: text} }
+
+// Bash has the agent run a shell command.
+func Bash(command string) Reply {
+	return Reply{Tool: "Bash", Input: map[string]any{"command": command}}
+}
+
+// Fail answers with an API error.
+func Fail(status int, errType, message string) Reply {
+	return Reply{Status: status, ErrorType: errType, ErrorMessage: message}
+}
+
+// Echo is a Script that repeats the prompt.
+func Echo(_ context.Context, r *Request) Reply { return Say("You said: " + r.Prompt) }
