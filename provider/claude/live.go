@@ -1,0 +1,62 @@
+package claude
+
+import (
+	"context"
+	"fmt"
+	"path"
+
+	"github.com/google/uuid"
+
+	"hubkeeper/provider"
+)
+
+// liveSettings outrank any settings file that the agent can write. Left alone, the CLI deletes
+// transcripts after 30 days, and asks the vendor about every domain before it fetches a page.
+const liveSettings = `{"cleanupPeriodDays":36500,"skipWebFetchPreflight":true}`
+
+// liveDisabledTools wait for a person at a terminal.
+const liveDisabledTools = "AskUserQuestion,EnterPlanMode,ExitPlanMode"
+
+// Start launches the CLI on a new or resumed session.
+func (Provider) Start(ctx context.Context, options provider.Options, launch provider.Launcher) (provider.Session, error) {
+	id, flag := options.SessionID, "--resume"
+	if id == "" {
+		id, flag = uuid.NewString(), "--session-id"
+	}
+	// The CLI would take anything else for a path, a title or a flag.
+	if !wireIsUUID(id) {
+		return nil, fmt.Errorf("cannot resume session %q: its id is not a UUID", id)
+	}
+	stdio, err := launch(ctx, liveCommand(options, flag, id))
+	if err != nil {
+		return nil, err
+	}
+	return startLiveSession(stdio, id, options.Instructions), nil
+}
+
+func liveCommand(options provider.Options, sessionFlag, sessionID string) provider.Command {
+	argv := []string{
+		"claude", "-p", "--verbose",
+		"--input-format", "stream-json",
+		"--output-format", "stream-json",
+		"--permission-mode", "bypassPermissions",
+		"--disallowed-tools", liveDisabledTools,
+		"--settings", liveSettings,
+		// Otherwise a session keeps the instructions that it was first started with.
+		"--system-prompt-snapshot", "off",
+		sessionFlag, sessionID,
+	}
+	if options.Model != "" {
+		argv = append(argv, "--model="+options.Model)
+	}
+	return provider.Command{Argv: argv, Env: []string{
+		"CLAUDE_CONFIG_DIR=" + path.Join(options.Home, configDir),
+		"ANTHROPIC_BASE_URL=" + options.GatewayURL,
+		"ANTHROPIC_API_KEY=" + options.GatewayKey,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"DISABLE_AUTOUPDATER=1",
+	}}
+}
+
+// wireIsUUID accepts only the hyphenated form, since an id becomes a file name.
+func wireIsUUID(id string) bool { return len(id) == len(uuid.Nil.String()) && uuid.Validate(id) == nil }

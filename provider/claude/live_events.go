@@ -1,0 +1,241 @@
+package claude
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"hubkeeper/provider"
+)
+
+const (
+	// wireMaxListed bounds the open tool calls and the background tasks that are reported.
+	wireMaxListed = 1024
+	wireMaxID     = 256
+	// wireMaxDuration keeps a declared time from overflowing.
+	wireMaxDuration = 24 * time.Hour
+)
+
+// wireOptions turn lone surrogates and invalid UTF-8 into U+FFFD, in both directions.
+var wireOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// wireDecoder turns the CLI's output into events. The agent can write there too, so nothing in it is trusted.
+type wireDecoder struct {
+	session   *liveSession
+	sessionID string
+	ready     bool
+	openTools []wireOpenTool
+	// errorKind is the CLI's own name for the API error that this turn's result will report.
+	errorKind string
+}
+
+type wireOpenTool struct {
+	id         string
+	ofSubAgent bool
+}
+
+type wireEnvelope struct {
+	Type      string `json:"type"`
+	Subtype   string `json:"subtype"`
+	SessionID string `json:"session_id"`
+}
+
+type wireMessage struct {
+	Message struct {
+		Model   string `json:"model"`
+		Content []struct {
+			Type      string `json:"type"`
+			ID        string `json:"id"`
+			Name      string `json:"name"`
+			ToolUseID string `json:"tool_use_id"`
+			Input     struct {
+				// The model chooses the type: a number, a string of digits, or anything for another tool.
+				Timeout jsontext.Value `json:"timeout"`
+			} `json:"input"`
+		} `json:"content"`
+	} `json:"message"`
+	ParentToolUseID string `json:"parent_tool_use_id"`
+	Error           string `json:"error"`
+}
+
+type wireResult struct {
+	Subtype        string   `json:"subtype"`
+	IsError        bool     `json:"is_error"`
+	Result         string   `json:"result"`
+	Errors         []string `json:"errors"`
+	Status         int      `json:"api_error_status"`
+	TerminalReason string   `json:"terminal_reason"`
+	PromptIDs      []string `json:"user_message_uuids"`
+}
+
+type wireRetry struct {
+	Attempt int     `json:"attempt"`
+	DelayMS float64 `json:"retry_delay_ms"`
+	Status  int     `json:"error_status"`
+	Error   string  `json:"error"`
+}
+
+type wireTasks struct {
+	Tasks []struct {
+		Description string `json:"description"`
+		// Ambient tasks are the CLI's own housekeeping.
+		Ambient bool `json:"ambient"`
+	} `json:"tasks"`
+}
+
+type wireLifecycle struct {
+	PromptID string `json:"command_uuid"`
+	State    string `json:"state"`
+}
+
+type wireControlRequest struct {
+	RequestID string `json:"request_id"`
+}
+
+// wireHandle calls handle if line has the shape that it takes.
+func wireHandle[T any](line []byte, handle func(T)) {
+	var message T
+	if json.Unmarshal(line, &message, wireOptions) == nil {
+		handle(message)
+	}
+}
+
+func (d *wireDecoder) emit(event provider.Event) { d.session.events <- event }
+
+func (d *wireDecoder) decode(line []byte) {
+	var envelope wireEnvelope
+	if json.Unmarshal(line, &envelope, wireOptions) != nil || envelope.Type == "" {
+		return
+	}
+	if !d.ready {
+		d.ready = true
+		d.emit(provider.Ready{})
+	}
+	switch envelope.Type {
+	case "system":
+		d.system(envelope, line)
+	case "assistant":
+		wireHandle(line, d.assistant)
+	case "user":
+		wireHandle(line, d.toolResults)
+	case "result":
+		d.follow(envelope.SessionID)
+		wireHandle(line, d.result)
+	case "command_lifecycle":
+		wireHandle(line, d.lifecycle)
+	case "control_request":
+		wireHandle(line, d.controlRequest)
+	}
+}
+
+func (d *wireDecoder) system(envelope wireEnvelope, line []byte) {
+	switch envelope.Subtype {
+	case "init":
+		d.follow(envelope.SessionID)
+	case "compact_boundary":
+		d.emit(provider.Compacted{})
+	case "api_retry":
+		wireHandle(line, d.retry)
+	case "background_tasks_changed":
+		wireHandle(line, d.tasks)
+	}
+}
+
+func (d *wireDecoder) follow(sessionID string) {
+	if sessionID != d.sessionID && wireIsUUID(sessionID) {
+		d.sessionID = sessionID
+		d.emit(provider.SessionChanged{ID: sessionID})
+	}
+}
+
+func (d *wireDecoder) assistant(m wireMessage) {
+	ofSubAgent := m.ParentToolUseID != ""
+	if !ofSubAgent {
+		d.errorKind = m.Error
+	}
+	// The CLI words its errors as messages from the assistant.
+	if m.Error != "" || m.Message.Model == "<synthetic>" {
+		return
+	}
+	d.emit(provider.Output{})
+	for _, block := range m.Message.Content {
+		if block.Type != "tool_use" || len(block.ID) > wireMaxID || len(d.openTools) == wireMaxListed {
+			continue
+		}
+		started := provider.ToolStarted{ID: block.ID, Name: wireOneLine(block.Name)}
+		if ms, err := strconv.ParseFloat(strings.Trim(string(block.Input.Timeout), `"`), 64); err == nil && block.Name == "Bash" {
+			started.Timeout = wireDuration(ms)
+		}
+		d.openTools = append(d.openTools, wireOpenTool{block.ID, ofSubAgent})
+		d.emit(started)
+	}
+}
+
+func (d *wireDecoder) toolResults(m wireMessage) {
+	for _, block := range m.Message.Content {
+		if block.Type == "tool_result" {
+			d.endTools(func(tool wireOpenTool) bool { return tool.id == block.ToolUseID })
+		}
+	}
+}
+
+func (d *wireDecoder) endTools(ended func(wireOpenTool) bool) {
+	for _, tool := range d.openTools {
+		if ended(tool) {
+			d.emit(provider.ToolEnded{ID: tool.id})
+		}
+	}
+	d.openTools = slices.DeleteFunc(d.openTools, ended)
+}
+
+func (d *wireDecoder) result(r wireResult) {
+	// A tool's result may have been on a line too long to read. A sub-agent's calls can outlast the turn.
+	d.endTools(func(tool wireOpenTool) bool { return !tool.ofSubAgent })
+	for _, id := range r.PromptIDs {
+		d.session.settle(id)
+	}
+	result := provider.Result{PromptIDs: r.PromptIDs, Failure: r.failure(d.errorKind)}
+	if result.Failure == nil {
+		result.Reply = r.Result
+	}
+	d.errorKind = ""
+	d.emit(result)
+}
+
+// lifecycle ends the turn of a prompt that the CLI is done with and has given no result for.
+func (d *wireDecoder) lifecycle(l wireLifecycle) {
+	if (l.State == "completed" || l.State == "cancelled") && d.session.settle(l.PromptID) {
+		d.emit(liveUnanswered(l.PromptID))
+	}
+}
+
+func (d *wireDecoder) controlRequest(r wireControlRequest) {
+	if len(r.RequestID) <= wireMaxID {
+		d.session.decline(r.RequestID)
+	}
+}
+
+func (d *wireDecoder) retry(r wireRetry) {
+	d.emit(provider.Retrying{Attempt: r.Attempt, Delay: wireDuration(r.DelayMS), Failure: r.failure()})
+}
+
+func (d *wireDecoder) tasks(list wireTasks) {
+	var descriptions []string
+	for _, task := range list.Tasks {
+		if !task.Ambient && len(descriptions) < wireMaxListed {
+			descriptions = append(descriptions, wireOneLine(task.Description))
+		}
+	}
+	d.emit(provider.BackgroundTasks{Tasks: descriptions})
+}
+
+func wireDuration(ms float64) time.Duration {
+	if ms > 0 {
+		return time.Duration(min(ms*float64(time.Millisecond), float64(wireMaxDuration)))
+	}
+	return 0
+}

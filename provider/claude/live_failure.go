@@ -1,0 +1,110 @@
+package claude
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"hubkeeper/provider"
+)
+
+// wireMaxDetail bounds, in characters, the CLI's words that are passed on.
+const wireMaxDetail = 500
+
+// The API gives all of these status 400 and one error type, so only their words tell them apart.
+var (
+	wireBillingText = regexp.MustCompile(`(?i)credit balance|usage limit|spend(ing)? limit|billing|quota|budget has been exceeded`)
+	wireKeyText     = regexp.MustCompile(`(?i)organization has been disabled|disabled organization`)
+	wirePoisonText  = regexp.MustCompile(`(?i)` + strings.Join([]string{
+		`thinking.* blocks? .*cannot be modified`,
+		`invalid .?signature.? in .?thinking`,
+		`could not process image|image (exceeds|dimensions|does not match|was too large)|\.image\.source`,
+		`(low|high|lone) surrogate`,
+		`prompt is too long`,
+		`tool_use.? ids (were found without|must be unique)|unexpected .?tool_use_id|tool use concurrency`,
+		`text content blocks must (be non-empty|contain non-whitespace)`,
+	}, "|"))
+)
+
+// failure is nil for an answer. kind is the error that the turn's last assistant message named.
+func (r wireResult) failure(kind string) *provider.Failure {
+	// A turn that was cut short can be reported as a success.
+	aborted := strings.HasPrefix(r.TerminalReason, "aborted_")
+	if aborted {
+		return &provider.Failure{Class: provider.Interrupted, Detail: "the turn was interrupted (" + wireOneLine(r.TerminalReason) + ")"}
+	}
+	if !r.IsError && !strings.HasPrefix(r.Subtype, "error") {
+		return nil
+	}
+	text := cmp.Or(r.Result, strings.Join(r.Errors, "; "), r.TerminalReason, r.Subtype)
+	return &provider.Failure{Class: r.class(kind, text), Detail: wireOneLine(text)}
+}
+
+// class rules out every outage before it considers poison: a rotation cures none of them.
+func (r wireResult) class(kind, text string) provider.FailureClass {
+	if class, ok := wireOutage(r.Status, kind, text); ok {
+		return class
+	}
+	switch {
+	case r.Status == 0 && strings.HasPrefix(text, "No conversation found"):
+		return provider.SessionMissing
+	case r.Status == http.StatusRequestEntityTooLarge:
+		return provider.Poisoned
+	case r.Status != 0 && r.Status != http.StatusBadRequest:
+		return provider.Rejected
+	}
+	switch r.TerminalReason {
+	case "prompt_too_long", "blocking_limit", "rapid_refill_breaker", "image_error":
+		return provider.Poisoned
+	}
+	switch {
+	case wirePoisonText.MatchString(text):
+		return provider.Poisoned
+	case r.Status == 0 && r.TerminalReason == "api_error" && kind != "invalid_request" && kind != "max_output_tokens":
+		return provider.Unavailable // No response came.
+	}
+	return provider.Rejected
+}
+
+func wireOutage(status int, kind, text string) (provider.FailureClass, bool) {
+	switch {
+	case status == http.StatusPaymentRequired, kind == "billing_error", status == http.StatusBadRequest && wireBillingText.MatchString(text):
+		return provider.Billing, true
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, kind == "authentication_failed", wireKeyText.MatchString(text):
+		return provider.KeyRefused, true
+	case status == http.StatusTooManyRequests, status == 0 && kind == "rate_limit":
+		return provider.RateLimited, true
+	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusConflict,
+		kind == "overloaded", kind == "server_error":
+		return provider.Unavailable, true
+	}
+	return "", false
+}
+
+// failure is always an outage: the CLI retries only what it expects to pass.
+func (r wireRetry) failure() provider.Failure {
+	class, _ := wireOutage(r.Status, r.Error, "")
+	detail := "no response from the model API"
+	if r.Status != 0 {
+		detail = fmt.Sprintf("the model API answered %d (%s)", r.Status, r.Error)
+	}
+	return provider.Failure{Class: cmp.Or(class, provider.Unavailable), Detail: wireOneLine(detail)}
+}
+
+// liveUnanswered stands in for the result that the CLI does not give for a prompt that it drops.
+func liveUnanswered(promptID string) provider.Result {
+	return provider.Result{PromptIDs: []string{promptID}, Failure: &provider.Failure{
+		Class: provider.Interrupted, Detail: "the CLI gave no result for the prompt: it was cancelled, or its id had been used",
+	}}
+}
+
+// wireOneLine makes text safe for a log line, a terminal or a notice.
+func wireOneLine(text string) string {
+	words := strings.FieldsFunc(fmt.Sprintf("%.*s", wireMaxDetail, text), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	})
+	return strings.Join(words, " ")
+}
