@@ -1,0 +1,169 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"hubkeeper/internal/shim"
+)
+
+const (
+	// maxConnections keeps one run from using up the supervisor's file descriptors.
+	maxConnections = 512
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = time.Minute
+)
+
+// Gate is one run's entrance to the gateway.
+type Gate struct {
+	gateway  *Gateway
+	key      string
+	lease    http.Handler
+	observer Observer
+
+	server   *http.Server
+	errorLog *log.Logger
+	dialer   *net.Dialer
+	egress   *http.Transport
+
+	// ctx ends when the gate closes.
+	ctx         context.Context
+	cancel      context.CancelFunc
+	running     sync.WaitGroup
+	connections atomic.Int32
+}
+
+// connKey finds a request's connection in its context.
+type connKey struct{}
+
+// Open returns the gate for one run, with lease mounted at shim.LeasePath.
+func (g *Gateway) Open(lease http.Handler, observer Observer) *Gate {
+	gate := &Gate{gateway: g, key: "hubkeeper-placeholder-" + rand.Text(), lease: lease, observer: observer}
+	gate.ctx, gate.cancel = context.WithCancel(context.Background())
+	gate.errorLog = log.New(debugWriter{g}, "", 0)
+	gate.dialer = guardedDialer(g.guard)
+	gate.egress = newTransport(gate.dialer)
+	gate.server = &http.Server{
+		Handler:           http.HandlerFunc(gate.route),
+		ReadHeaderTimeout: headerTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          gate.errorLog,
+		ConnState:         gate.countConnection,
+		BaseContext:       func(net.Listener) context.Context { return gate.ctx },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+	}
+	return gate
+}
+
+// Key is what the run presents in place of the real key. It opens this gate and nothing else.
+func (g *Gate) Key() string { return g.key }
+
+// Env returns the proxy variables for a run that reaches the gate at gateURL.
+func (g *Gate) Env(gateURL string) []string {
+	direct := []string{"localhost", "127.0.0.1", "::1"}
+	// Model requests must come to the gate as to a server, not as to a proxy.
+	if parsed, err := url.Parse(gateURL); err == nil && !slices.Contains(direct, parsed.Hostname()) {
+		direct = append(direct, parsed.Hostname())
+	}
+	noProxy := strings.Join(direct, ",")
+	return []string{
+		"HTTP_PROXY=" + gateURL, "http_proxy=" + gateURL,
+		"HTTPS_PROXY=" + gateURL, "https_proxy=" + gateURL,
+		"NO_PROXY=" + noProxy, "no_proxy=" + noProxy,
+	}
+}
+
+// Serve takes over listener and returns at once. It must not be called during Close.
+func (g *Gate) Serve(listener net.Listener) {
+	g.running.Go(func() {
+		if err := g.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			g.gateway.log.Error().Err(err).Msg("a gate stopped accepting connections")
+		}
+	})
+}
+
+// Close ends the gate's listeners, connections and tunnels, and waits for them. It is safe to repeat.
+func (g *Gate) Close() {
+	g.cancel()
+	_ = g.server.Close() // The runner may have closed the listener already.
+	g.running.Wait()
+	g.egress.CloseIdleConnections()
+}
+
+func (g *Gate) countConnection(conn net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		g.running.Add(1)
+		if g.connections.Add(1) > maxConnections {
+			_ = conn.Close() // The server then reports it closed.
+		}
+	case http.StateClosed, http.StateHijacked:
+		g.connections.Add(-1)
+		g.running.Done()
+	default:
+	}
+}
+
+func (g *Gate) route(w http.ResponseWriter, r *http.Request) {
+	path := r.URL.EscapedPath()
+	switch {
+	case r.Method == http.MethodConnect:
+		g.hold(w, r, g.serveTunnel)
+	case r.URL.IsAbs():
+		g.hold(w, r, g.serveProxy)
+	case path == shim.LeasePath:
+		g.hold(w, r, g.lease.ServeHTTP)
+	case r.Method == http.MethodPost && (path == messagesPath || path == countTokensPath):
+		g.serveModel(w, r)
+	default:
+		writeAPIError(w, http.StatusNotFound, "not_found_error", "the gateway forwards only POST "+messagesPath+" and "+countTokensPath)
+	}
+}
+
+// hold runs a handler that may hijack its connection, which the server then neither counts nor closes.
+func (g *Gate) hold(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) {
+	g.running.Add(1)
+	defer g.running.Done()
+	g.connections.Add(1)
+	defer g.connections.Add(-1)
+	stop := closeWhenDone(g.ctx, r.Context().Value(connKey{}).(net.Conn))
+	defer stop()
+	serve(w, r)
+}
+
+func closeWhenDone(ctx context.Context, conn net.Conn) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { _ = conn.Close() })
+}
+
+// forward completes proxy with what the model path and the egress path share, and runs it.
+func (g *Gate) forward(w http.ResponseWriter, r *http.Request, proxy *httputil.ReverseProxy) {
+	proxy.FlushInterval = -1
+	proxy.BufferPool = &g.gateway.buffers
+	proxy.ErrorLog = g.errorLog
+	// Otherwise the server closes the request's body at the first byte of a quick response,
+	// and the transport, which may still be reading it, drops that response.
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 always supports it.
+	defer r.Body.Close()
+	proxy.ServeHTTP(w, r)
+}
+
+// debugWriter keeps net/http's complaints, which a run can cause at will, out of the default log.
+type debugWriter struct{ gateway *Gateway }
+
+func (w debugWriter) Write(line []byte) (int, error) {
+	w.gateway.log.Debug().Msg(w.gateway.anthropic.redact(strings.TrimSpace(string(line))))
+	return len(line), nil
+}
