@@ -1,0 +1,107 @@
+package docker
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/network"
+
+	"hubkeeper/internal/agentfs"
+	"hubkeeper/internal/shim"
+	"hubkeeper/runner"
+	"hubkeeper/runner/internal/rundir"
+)
+
+const (
+	labelInstallation = "hubkeeper.installation"
+	labelHost         = "hubkeeper.host"
+	labelRun          = "hubkeeper.run"
+	labelConversation = "hubkeeper.conversation"
+)
+
+const (
+	// folderTarget is where a container sees its run's folder.
+	folderTarget = "/.hubkeeper"
+	hostname     = "hubkeeper"
+)
+
+// containerName is the same on every host of the installation, so a run cannot exist twice on one engine.
+func (r *Runner) containerName(runID string) string {
+	return "hubkeeper-" + rundir.Digest(r.installation) + "-" + runID
+}
+
+// etcFiles replace the image's own. The engine writes no hosts file for a container without a network,
+// and git and ssh refuse a user who has no name.
+func etcFiles(home string) map[string]string {
+	uid, gid := agentfs.Owner()
+	return map[string]string{
+		"hosts": "127.0.0.1\tlocalhost " + hostname + "\n::1\tip6-localhost ip6-loopback\n",
+		"passwd": fmt.Sprintf("root:x:0:0:root:/root:/bin/bash\nagent:x:%d:%d:agent:%s:/bin/bash\n", uid, gid, home) +
+			"nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
+		"group": fmt.Sprintf("root:x:0:\nagent:x:%d:\nnogroup:x:65534:\n", gid),
+	}
+}
+
+func (r *Runner) containerConfig(spec runner.Spec) *container.Config {
+	uid, gid := agentfs.Owner()
+	return &container.Config{
+		Image:       spec.Image,
+		Entrypoint:  []string{path.Join(folderTarget, rundir.ShimName)},
+		Cmd:         shim.Args(path.Join(folderTarget, rundir.SocketName), spec.Argv),
+		Env:         slices.Concat(spec.Env, []string{"HOME=" + spec.Home.Target}),
+		WorkingDir:  spec.Workspace.Target,
+		User:        fmt.Sprintf("%d:%d", uid, gid),
+		Hostname:    hostname,
+		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		StopSignal:  "SIGTERM",
+		// Network mode "none" alone gives the same empty namespace, but takes far longer to set up.
+		NetworkDisabled: true,
+		OpenStdin:       true,
+		StdinOnce:       true,
+		AttachStdin:     true,
+		AttachStdout:    true,
+		AttachStderr:    true,
+		Labels: map[string]string{
+			labelInstallation: r.installation,
+			labelHost:         r.hostID,
+			labelRun:          spec.RunID,
+			labelConversation: spec.Conversation,
+		},
+	}
+}
+
+func (r *Runner) hostConfig(spec runner.Spec, etc map[string]string) *container.HostConfig {
+	folder := r.folders.Path(spec.RunID)
+	mounts := []mount.Mount{bind(folder, folderTarget, true)}
+	for name := range etc {
+		mounts = append(mounts, bind(filepath.Join(folder, name), path.Join("/etc", name), true))
+	}
+	for _, m := range rundir.Mounts(spec) {
+		mounts = append(mounts, bind(filepath.Join(r.dataDir, m.Source), m.Target, m.ReadOnly))
+	}
+	return &container.HostConfig{
+		Mounts:         mounts,
+		Tmpfs:          map[string]string{"/tmp": "rw,exec,nosuid,nodev,mode=1777"},
+		ReadonlyRootfs: true,
+		NetworkMode:    network.NetworkNone,
+		IpcMode:        container.IPCModePrivate,
+		CapDrop:        []string{"ALL"},
+		SecurityOpt:    []string{"no-new-privileges"},
+		LogConfig:      container.LogConfig{Type: "none"},
+		// The shim is PID 1, even on an engine that adds an init by default.
+		Init: new(false),
+		Resources: container.Resources{
+			Memory:     spec.Limits.MemoryBytes,
+			MemorySwap: spec.Limits.MemoryBytes,
+			PidsLimit:  &spec.Limits.Pids,
+		},
+	}
+}
+
+func bind(source, target string, readOnly bool) mount.Mount {
+	return mount.Mount{Type: mount.TypeBind, Source: source, Target: target, ReadOnly: readOnly}
+}

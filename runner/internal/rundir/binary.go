@@ -1,0 +1,97 @@
+package rundir
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"hubkeeper/runner"
+)
+
+// Check reports, as a *runner.Error, why no run could be given a shim. It puts the shim's copy in place,
+// and puts it back if a cleaner of temporary files took it.
+func (h *Host) Check() error {
+	if h.binaryErr != nil {
+		return h.binaryErr
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := os.MkdirAll(h.runs(), 0o700); err != nil {
+		return h.unwritable(err)
+	}
+	staged := filepath.Join(h.dir, ShimName)
+	if !h.staged || unix.Access(staged, unix.F_OK) != nil {
+		if err := h.copyBinary(staged); err != nil {
+			return h.unwritable(err)
+		}
+		h.staged = true
+	}
+	if err := unix.Access(staged, unix.X_OK); err != nil {
+		return &runner.Error{
+			Cause: runner.ShimUnusable, Err: err,
+			Problem: "programs in " + h.dir + " cannot run, so the shim cannot",
+			Remedy:  "mount that file system without noexec",
+		}
+	}
+	return nil
+}
+
+// copyBinary replaces the copy by a rename, because an earlier supervisor's runs may still be executing the old one.
+func (h *Host) copyBinary(staged string) error {
+	if _, err := h.binary.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	// A child forked meanwhile would hold the copy open for writing, and nothing can execute such a file.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	partial, err := os.OpenFile(staged+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(partial, h.binary)
+	if err := errors.Join(err, partial.Chmod(0o755), partial.Close()); err != nil {
+		return errors.Join(err, os.Remove(partial.Name()))
+	}
+	return os.Rename(partial.Name(), staged)
+}
+
+func openShim(path string, static bool) (*os.File, error) {
+	binary, err := os.Open(path)
+	if err == nil {
+		if err = judge(binary, static); err == nil {
+			return binary, nil
+		}
+		_ = binary.Close() // It was only read.
+	}
+	return nil, &runner.Error{
+		Cause: runner.ShimUnusable, Err: err,
+		Problem: fmt.Sprintf("%s cannot serve as the shim (%s)", path, OneLine(err)),
+		Remedy:  "build hubkeeper for this machine with `make build`, or with CGO_ENABLED=0",
+	}
+}
+
+func judge(binary io.ReaderAt, static bool) error {
+	program, err := elf.NewFile(binary)
+	if err != nil {
+		return errors.New("it is not a Linux executable")
+	}
+	self, err := elf.Open("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	defer self.Close()
+	if program.Machine != self.Machine {
+		return fmt.Errorf("it is built for %s, and this machine is %s", program.Machine, self.Machine)
+	}
+	if static && slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		return errors.New("it is dynamically linked")
+	}
+	return nil
+}

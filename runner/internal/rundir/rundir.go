@@ -1,0 +1,178 @@
+// Package rundir keeps what a run needs on the supervisor's own host: a folder with the gateway's socket and the shim.
+package rundir
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"hubkeeper/internal/agentfs"
+	"hubkeeper/runner"
+)
+
+// The files in every run's folder.
+const (
+	SocketName = "gateway.sock"
+	ShimName   = "hubkeeper"
+)
+
+var runIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+
+// Host holds the run folders of one installation on one host.
+type Host struct {
+	dir string
+	// binary is opened once, so an upgrade that replaces the file changes nothing for this supervisor.
+	binary    *os.File
+	binaryErr error
+
+	mu     sync.Mutex
+	staged bool
+}
+
+// Options say where a Host keeps its folders, and what it gives to runs as the shim.
+type Options struct {
+	Installation, HostID string
+	RunDir               string
+	Shim                 string
+	// Static demands a shim that needs no libraries.
+	Static bool
+}
+
+// Open prepares a Host. A binary that cannot be the shim is reported by Check and Create, so that old runs can still be cleared.
+func Open(options Options) (*Host, error) {
+	if options.Installation == "" || options.HostID == "" || options.RunDir == "" {
+		return nil, errors.New("a runner needs an installation, a host id and a folder for its runs")
+	}
+	dir, err := filepath.Abs(filepath.Join(options.RunDir, "runner-"+Digest(options.Installation, options.HostID)))
+	if err != nil {
+		return nil, err
+	}
+	host := &Host{dir: dir}
+	host.binary, host.binaryErr = openShim(options.Shim, options.Static)
+	return host, nil
+}
+
+// Digest turns any names into a short one that is safe in a path or a container's name.
+func Digest(names ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(names, "\x00")))
+	return hex.EncodeToString(sum[:6])
+}
+
+// CheckID refuses a run id that is not safe as a file's or a container's name.
+func CheckID(runID string) error {
+	if !runIDPattern.MatchString(runID) {
+		return fmt.Errorf("run id %q is not 1 to 128 letters, digits, dots, dashes and underscores", runID)
+	}
+	return nil
+}
+
+// Refused reports a start that the host would not allow.
+func Refused(err error, remedy string) *runner.Error {
+	return &runner.Error{Cause: runner.StartRefused, Problem: "cannot start a run (" + OneLine(err) + ")", Remedy: remedy, Err: err}
+}
+
+// OneLine returns an error's text without line breaks.
+func OneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
+
+func (h *Host) runs() string { return filepath.Join(h.dir, "runs") }
+
+// Path returns a run's folder. The id has passed CheckID.
+func (h *Host) Path(runID string) string { return filepath.Join(h.runs(), runID) }
+
+// Create makes a run's folder, with the given extra files, and listens on its socket.
+// It refuses a run that has a folder already, and on failure leaves nothing.
+func (h *Host) Create(spec runner.Spec, files map[string]string) (net.Listener, error) {
+	if err := CheckID(spec.RunID); err != nil {
+		return nil, err
+	}
+	if len(spec.Argv) == 0 {
+		return nil, fmt.Errorf("run %s has no command", spec.RunID)
+	}
+	if err := h.Check(); err != nil {
+		return nil, err
+	}
+	dir := h.Path(spec.RunID)
+	if err := os.Mkdir(dir, 0o700); errors.Is(err, fs.ErrExist) {
+		return nil, Refused(err, "remove the earlier run of that id first")
+	} else if err != nil {
+		return nil, h.unwritable(err)
+	}
+	listener, err := h.furnish(dir, files)
+	if err != nil {
+		return nil, h.unwritable(errors.Join(err, os.RemoveAll(dir)))
+	}
+	return listener, nil
+}
+
+func (h *Host) unwritable(err error) error {
+	return Refused(err, "check that "+h.dir+" is writable and its disk has room")
+}
+
+// furnish sets every mode itself: whatever the umask, the agent's user must get in. The parents keep everyone else out.
+func (h *Host) furnish(dir string, files map[string]string) (net.Listener, error) {
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.WriteFile(path, []byte(content), 0o600), os.Chmod(path, 0o644)); err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(os.Chmod(dir, 0o755), os.Link(filepath.Join(h.dir, ShimName), filepath.Join(dir, ShimName))); err != nil {
+		return nil, err
+	}
+	return listen(dir)
+}
+
+// listen binds through a descriptor of the folder, because a socket's address holds only 108 bytes.
+func listen(dir string) (net.Listener, error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	socket := fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), SocketName)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket, Net: "unix"})
+	if err != nil {
+		return nil, err
+	}
+	// By then the descriptor's number may stand for another run's folder.
+	listener.SetUnlinkOnClose(false)
+	uid, gid := agentfs.Owner()
+	if err := errors.Join(os.Chmod(socket, 0o600), os.Chown(socket, uid, gid)); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+// Remove deletes a run's folder, if there is one. The id has passed CheckID.
+func (h *Host) Remove(runID string) error { return os.RemoveAll(h.Path(runID)) }
+
+// List returns the ids of the runs that have a folder.
+func (h *Host) List() ([]string, error) {
+	entries, err := os.ReadDir(h.runs())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var ids []string
+	for _, entry := range entries {
+		if CheckID(entry.Name()) == nil {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids, nil
+}
+
+// Close lets go of the binary.
+func (h *Host) Close() error {
+	if h.binary == nil {
+		return nil
+	}
+	return h.binary.Close()
+}
