@@ -29,13 +29,23 @@ type inputBlock struct {
 
 // describe fills in what the user and the tools said last.
 func (c *messagesCall) describe(r *Request) {
+	answersTool := false
 	for _, message := range slices.Backward(c.Messages) {
+		if message.Role == "assistant" {
+			if !answersTool {
+				return // The CLI began this turn by itself.
+			}
+			answersTool = false
+		}
 		if message.Role != "user" {
 			continue
 		}
 		for _, block := range slices.Backward(blocksOf(message.Content)) {
-			if block.Type == "tool_result" && !r.AfterTool {
-				r.AfterTool, r.ToolResult = true, textOf(block.Content)
+			if block.Type == "tool_result" {
+				answersTool = true
+				if !r.AfterTool {
+					r.AfterTool, r.ToolResult = true, textOf(block.Content)
+				}
 			}
 			if r.Prompt = withoutReminders(block.Text); r.Prompt != "" {
 				return

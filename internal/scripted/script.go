@@ -17,7 +17,8 @@ type Script func(ctx context.Context, r *Request) Reply
 // Request is one call for a completion.
 type Request struct {
 	// Prompt is the newest thing that the user said, without the CLI's reminders.
-	// It stays the same through that turn's tool calls.
+	// It stays the same through that turn's tool calls. It is empty in a turn that the CLI began by itself,
+	// as it does when a background task ends.
 	Prompt string
 	// AfterTool means that the request ends in a tool result, whose text is ToolResult.
 	AfterTool  bool

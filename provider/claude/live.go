@@ -14,9 +14,6 @@ import (
 // transcripts after 30 days, and asks the vendor about every domain before it fetches a page.
 const liveSettings = `{"cleanupPeriodDays":36500,"skipWebFetchPreflight":true}`
 
-// liveDisabledTools wait for a person at a terminal.
-const liveDisabledTools = "AskUserQuestion,EnterPlanMode,ExitPlanMode"
-
 // Start launches the CLI on a new or resumed session.
 func (Provider) Start(ctx context.Context, options provider.Options, launch provider.Launcher) (provider.Session, error) {
 	id, flag := options.SessionID, "--resume"
@@ -40,7 +37,6 @@ func liveCommand(options provider.Options, sessionFlag, sessionID string) provid
 		"--input-format", "stream-json",
 		"--output-format", "stream-json",
 		"--permission-mode", "bypassPermissions",
-		"--disallowed-tools", liveDisabledTools,
 		"--settings", liveSettings,
 		// Otherwise a session keeps the instructions that it was first started with.
 		"--system-prompt-snapshot", "off",

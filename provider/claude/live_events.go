@@ -29,6 +29,11 @@ type wireDecoder struct {
 	sessionID string
 	ready     bool
 	openTools []wireOpenTool
+	inTurn    bool
+	// opener is the prompt that most recently began a turn.
+	opener string
+	// absorbed holds the prompts that joined the running turn. The CLI calls them completed before its result.
+	absorbed []string
 	// errorKind is the CLI's own name for the API error that this turn's result will report.
 	errorKind string
 }
@@ -135,6 +140,7 @@ func (d *wireDecoder) decode(line []byte) {
 func (d *wireDecoder) system(envelope wireEnvelope, line []byte) {
 	switch envelope.Subtype {
 	case "init":
+		d.inTurn = true
 		d.follow(envelope.SessionID)
 	case "compact_boundary":
 		d.emit(provider.Compacted{})
@@ -195,21 +201,41 @@ func (d *wireDecoder) endTools(ended func(wireOpenTool) bool) {
 func (d *wireDecoder) result(r wireResult) {
 	// A tool's result may have been on a line too long to read. A sub-agent's calls can outlast the turn.
 	d.endTools(func(tool wireOpenTool) bool { return !tool.ofSubAgent })
-	for _, id := range r.PromptIDs {
-		d.session.settle(id)
-	}
 	result := provider.Result{PromptIDs: r.PromptIDs, Failure: r.failure(d.errorKind)}
 	if result.Failure == nil {
 		result.Reply = r.Result
 	}
-	d.errorKind = ""
+	for _, id := range r.PromptIDs {
+		d.session.settle(id)
+	}
+	for _, id := range d.absorbed {
+		if d.session.settle(id) {
+			result.PromptIDs = append(result.PromptIDs, id)
+		}
+	}
+	d.inTurn, d.absorbed, d.errorKind = false, nil, ""
 	d.emit(result)
 }
 
 // lifecycle ends the turn of a prompt that the CLI is done with and has given no result for.
 func (d *wireDecoder) lifecycle(l wireLifecycle) {
-	if (l.State == "completed" || l.State == "cancelled") && d.session.settle(l.PromptID) {
+	switch {
+	case !d.session.awaits(l.PromptID) || slices.Contains(d.absorbed, l.PromptID):
+	case l.State == "started" && d.inTurn:
+		d.absorbed = append(d.absorbed, l.PromptID)
+	case l.State == "started":
+		d.opener = l.PromptID
+	case l.State == "completed" || l.State == "cancelled":
+		d.session.settle(l.PromptID)
 		d.emit(liveUnanswered(l.PromptID))
+		if l.PromptID == d.opener {
+			// The turn is over, and its result could not be read.
+			for _, id := range d.absorbed {
+				d.session.settle(id)
+				d.emit(liveUnanswered(id))
+			}
+			d.inTurn, d.absorbed = false, nil
+		}
 	}
 }
 

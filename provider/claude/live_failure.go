@@ -15,16 +15,18 @@ import (
 const wireMaxDetail = 500
 
 // The API gives all of these status 400 and one error type, so only their words tell them apart.
+// The CLI rewords some and passes others on.
 var (
 	wireBillingText = regexp.MustCompile(`(?i)credit balance|usage limit|spend(ing)? limit|billing|quota|budget has been exceeded`)
 	wireKeyText     = regexp.MustCompile(`(?i)organization has been disabled|disabled organization`)
 	wirePoisonText  = regexp.MustCompile(`(?i)` + strings.Join([]string{
 		`thinking.* blocks? .*cannot be modified`,
 		`invalid .?signature.? in .?thinking`,
-		`could not process image|image (exceeds|dimensions|does not match|was too large)|\.image\.source`,
+		`could not process image|\.image\.source`,
 		`(low|high|lone) surrogate`,
-		`prompt is too long`,
-		`tool_use.? ids (were found without|must be unique)|unexpected .?tool_use_id|tool use concurrency`,
+		`prompt is too long|exceed context limit`,
+		`tool use concurrency|orphaned tool_result|duplicate tool_use ID`,
+		`tool_use.? ids (were found without|must be unique)|unexpected .?tool_use_id`,
 		`text content blocks must (be non-empty|contain non-whitespace)`,
 	}, "|"))
 )
@@ -32,8 +34,7 @@ var (
 // failure is nil for an answer. kind is the error that the turn's last assistant message named.
 func (r wireResult) failure(kind string) *provider.Failure {
 	// A turn that was cut short can be reported as a success.
-	aborted := strings.HasPrefix(r.TerminalReason, "aborted_")
-	if aborted {
+	if strings.HasPrefix(r.TerminalReason, "aborted_") {
 		return &provider.Failure{Class: provider.Interrupted, Detail: "the turn was interrupted (" + wireOneLine(r.TerminalReason) + ")"}
 	}
 	if !r.IsError && !strings.HasPrefix(r.Subtype, "error") {
@@ -63,8 +64,8 @@ func (r wireResult) class(kind, text string) provider.FailureClass {
 	switch {
 	case wirePoisonText.MatchString(text):
 		return provider.Poisoned
-	case r.Status == 0 && r.TerminalReason == "api_error" && kind != "invalid_request" && kind != "max_output_tokens":
-		return provider.Unavailable // No response came.
+	case r.Status == 0 && r.TerminalReason == "api_error" && (kind == "" || kind == "unknown"):
+		return provider.Unavailable // No whole response came.
 	}
 	return provider.Rejected
 }

@@ -98,7 +98,13 @@ func (s *liveSession) decline(requestID string) {
 	}
 }
 
-// settle reports whether a prompt was still waiting for its result.
+func (s *liveSession) awaits(promptID string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.awaited[promptID]
+}
+
+// settle records that a prompt has its result, and reports whether it was still waiting for one.
 func (s *liveSession) settle(promptID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,0 +1,152 @@
+package gateway
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"hubkeeper/internal/shim"
+)
+
+const realKey = "made-up-real-key"
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// bed is an open gate on loopback, and its observer.
+type bed struct {
+	t       testing.TB
+	gate    *Gate
+	address string
+	lease   *shim.Lease
+	client  *http.Client
+	log     bytes.Buffer
+
+	requests, outputs atomic.Int32
+	mu                sync.Mutex
+	refusals          []string
+}
+
+func (b *bed) ModelRequest() { b.requests.Add(1) }
+func (b *bed) ModelOutput()  { b.outputs.Add(1) }
+func (b *bed) EgressRefused(host, why string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.refusals = append(b.refusals, host+": "+why)
+}
+
+func newBed(t testing.TB, baseURL string, adjust ...func(*Gateway)) *bed {
+	t.Helper()
+	base, err := url.Parse(baseURL)
+	require.NoError(t, err)
+	b := &bed{t: t, lease: shim.NewLease(), client: &http.Client{Transport: &http.Transport{}}}
+	gateway := New(Options{Anthropic: Upstream{BaseURL: base, APIKey: realKey}, Log: zerolog.New(zerolog.SyncWriter(&b.log))})
+	for _, change := range adjust {
+		change(gateway)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	b.gate, b.address = gateway.Open(b.lease, b), listener.Addr().String()
+	b.gate.Serve(listener)
+	t.Cleanup(func() {
+		b.gate.Close()
+		gateway.Close()
+		assert.NotContains(t, b.log.String(), realKey)
+	})
+	return b
+}
+
+func serve(t testing.TB, handler http.HandlerFunc) *httptest.Server {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server
+}
+
+// unreached is a server that no request may get to.
+func unreached(t testing.TB) *httptest.Server {
+	return serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s %s got through", r.Method, r.RequestURI) })
+}
+
+// dial sends text to the gate as it is.
+func (b *bed) dial(text string) (*net.TCPConn, *bufio.Reader) {
+	b.t.Helper()
+	conn, err := net.Dial("tcp", b.address)
+	require.NoError(b.t, err)
+	b.t.Cleanup(func() { _ = conn.Close() })
+	require.NoError(b.t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	_, err = io.WriteString(conn, text)
+	require.NoError(b.t, err)
+	return conn.(*net.TCPConn), bufio.NewReader(conn)
+}
+
+type answer struct {
+	status int
+	header http.Header
+	body   string
+}
+
+func (b *bed) read(response *http.Response, err error) answer {
+	b.t.Helper()
+	require.NoError(b.t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(b.t, err)
+	return answer{response.StatusCode, response.Header, string(body)}
+}
+
+// raw sends a request line that no client has cleaned up, with the run's key.
+func (b *bed) raw(line string) answer {
+	b.t.Helper()
+	_, reader := b.dial(fmt.Sprintf("%s HTTP/1.1\r\nHost: gate\r\nX-Api-Key: %s\r\n\r\n", line, b.gate.Key()))
+	return b.read(http.ReadResponse(reader, nil)) //nolint:bodyclose // read closes it.
+}
+
+func (b *bed) do(request *http.Request) answer {
+	b.t.Helper()
+	return b.read(b.client.Do(request)) //nolint:bodyclose // read closes it.
+}
+
+func TestLeaseIsServedUntilTheGateCloses(t *testing.T) {
+	b := newBed(t, unreached(t).URL)
+	b.lease.Extend(time.Now().Add(time.Hour))
+	response, err := b.client.Get("http://" + b.address + shim.LeasePath)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	beats := bufio.NewScanner(response.Body)
+	require.True(t, beats.Scan())
+	assert.Regexp(t, `^\d+$`, beats.Text())
+	b.gate.Close()
+	assert.False(t, beats.Scan())
+}
+
+func TestEnvSendsAllButTheGateThroughTheProxy(t *testing.T) {
+	gate := newBed(t, unreached(t).URL).gate
+	assert.ElementsMatch(t, []string{
+		"HTTP_PROXY=http://gate.test:81", "http_proxy=http://gate.test:81",
+		"HTTPS_PROXY=http://gate.test:81", "https_proxy=http://gate.test:81",
+		"NO_PROXY=localhost,127.0.0.1,::1,gate.test", "no_proxy=localhost,127.0.0.1,::1,gate.test",
+	}, gate.Env("http://gate.test:81"))
+}
+
+func TestOneRunCannotHoldUnlimitedConnections(t *testing.T) {
+	b := newBed(t, unreached(t).URL)
+	for range maxConnections {
+		b.dial("")
+	}
+	_, extra := b.dial("")
+	_, err := extra.ReadByte()
+	assert.ErrorIs(t, err, io.EOF)
+}
