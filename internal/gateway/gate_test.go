@@ -111,12 +111,12 @@ func (b *bed) read(response *http.Response, err error) answer {
 func (b *bed) raw(line string) answer {
 	b.t.Helper()
 	_, reader := b.dial(fmt.Sprintf("%s HTTP/1.1\r\nHost: gate\r\nX-Api-Key: %s\r\n\r\n", line, b.gate.Key()))
-	return b.read(http.ReadResponse(reader, nil)) //nolint:bodyclose // read closes it.
+	return b.read(http.ReadResponse(reader, nil))
 }
 
 func (b *bed) do(request *http.Request) answer {
 	b.t.Helper()
-	return b.read(b.client.Do(request)) //nolint:bodyclose // read closes it.
+	return b.read(b.client.Do(request))
 }
 
 func TestLeaseIsServedUntilTheGateCloses(t *testing.T) {

@@ -68,7 +68,7 @@ func (b *liveBed) start() *liveRun {
 	require.NoError(b.t, err)
 	run := &liveRun{Session: session, t: b.t, stop: func() {
 		_ = process.Process.Signal(syscall.SIGTERM) // It may have ended already.
-		for range session.Events() {                //nolint:revive // Draining is all that is wanted.
+		for range session.Events() {
 		}
 		_ = process.Wait() // The signal is its exit status.
 	}}
