@@ -16,14 +16,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hubkeeper/internal/shim/proc"
 	"hubkeeper/runner"
 )
 
 // KillSignal makes a shim kill its whole run. Outside a container, SIGKILL would leave the CLI's children behind.
 const KillSignal = syscall.SIGUSR1
-
-// FolderFD is a descriptor that a runner may pass to the shim, to name the socket through. The CLI does not inherit it.
-const FolderFD = 3
 
 // The shim's own exit codes. The last three follow the shell.
 const (
@@ -130,7 +128,16 @@ func supervise(args []string) (int, error) {
 func takeCharge() error {
 	// Threads count against the run's pid limit, and relaying needs no second core.
 	runtime.GOMAXPROCS(1)
-	syscall.CloseOnExec(FolderFD)
+	// The CLI gets stdio alone, whatever the runner or the supervisor's own parent left open.
+	descriptors, err := proc.Descriptors()
+	if err != nil {
+		return err
+	}
+	for _, fd := range descriptors {
+		if fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("adopt orphans: %w", err)
 	}

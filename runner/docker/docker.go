@@ -139,7 +139,7 @@ func (r *Runner) removeContainer(ctx context.Context, id string) error {
 
 // await returns a container's exit code once it meets the condition.
 func (r *Runner) await(ctx context.Context, id string, condition container.WaitCondition) (int, error) {
-	// The client blocks for ever on a result that nobody takes, and reports ctx's end itself.
+	// The client reports ctx's end as a failure, and would block for ever on a result that nobody takes.
 	results, failures := r.engine.ContainerWait(ctx, id, condition)
 	select {
 	case err := <-failures:

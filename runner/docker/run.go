@@ -49,10 +49,10 @@ func newRun(owner *Runner, id string, stdio types.HijackedResponse, listener net
 		stopWatching: cancel, drained: make(chan struct{}), watched: make(chan struct{}),
 	}
 	r.loops.Go(func() {
-		defer close(r.drained)
 		// A lost stream ends like a finished one. Wait tells them apart.
 		_, _ = stdcopy.StdCopy(demuxed, cmp.Or(stderr, io.Discard), stdio.Reader)
 		r.refuseWrites()
+		close(r.drained)
 		_ = demuxed.Close()
 	})
 	r.loops.Go(func() {

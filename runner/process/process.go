@@ -107,7 +107,7 @@ func (r *Runner) Start(ctx context.Context, spec runner.Spec) (runner.Run, error
 // command reaches the run's folder through a descriptor, because its path is closed to the agent's user
 // and may be too long for a socket.
 func (r *Runner) command(spec runner.Spec, folder *os.File) *exec.Cmd {
-	inFolder := fmt.Sprintf("/proc/self/fd/%d", shim.FolderFD)
+	const inFolder = "/proc/self/fd/3" // The first of ExtraFiles.
 	command := &exec.Cmd{
 		Path:       path.Join(inFolder, rundir.ShimName),
 		Args:       append([]string{rundir.ShimName}, shim.Args(path.Join(inFolder, rundir.SocketName), spec.Argv)...),

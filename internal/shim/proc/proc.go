@@ -18,18 +18,23 @@ type Stat struct {
 }
 
 // Pids lists every visible process.
-func Pids() ([]int, error) {
-	entries, err := os.ReadDir("/proc")
+func Pids() ([]int, error) { return numbersIn("/proc") }
+
+// Descriptors lists this process's open descriptors.
+func Descriptors() ([]int, error) { return numbersIn("/proc/self/fd") }
+
+func numbersIn(dir string) ([]int, error) {
+	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	var pids []int
+	var numbers []int
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			pids = append(pids, pid)
+		if number, err := strconv.Atoi(entry.Name()); err == nil {
+			numbers = append(numbers, number)
 		}
 	}
-	return pids, nil
+	return numbers, nil
 }
 
 // Read returns one of a process's files, such as "environ".

@@ -1,0 +1,102 @@
+package shim
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"hubkeeper/internal/testbed"
+)
+
+// The runners' contract tests the shim as a process.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func listen(t *testing.T) (*net.UnixListener, string) {
+	socket := filepath.Join(testbed.Dir(t), "gateway.sock")
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket, Net: "unix"})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener, socket
+}
+
+func TestRelayKeepsOneDirectionOpenAfterTheOtherEnds(t *testing.T) {
+	gateway, socket := listen(t)
+	port, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(t, err)
+	defer port.Close()
+	go relayAll(port, socket)
+
+	for _, clientFirst := range []bool{true, false} {
+		client, err := net.DialTCP("tcp4", nil, port.Addr().(*net.TCPAddr))
+		require.NoError(t, err)
+		server, err := gateway.AcceptUnix()
+		require.NoError(t, err)
+		var from, to halfCloser = client, server
+		if !clientFirst {
+			from, to = to, from
+		}
+		for _, message := range []string{"first", "second"} {
+			_, err := io.WriteString(from, message)
+			require.NoError(t, err)
+			require.NoError(t, from.CloseWrite())
+			received, err := io.ReadAll(to)
+			require.NoError(t, err)
+			assert.Equal(t, message, string(received))
+			from, to = to, from
+		}
+		require.NoError(t, client.Close())
+		require.NoError(t, server.Close())
+	}
+}
+
+func serveLease(t *testing.T, lease *Lease) string {
+	listener, socket := listen(t)
+	// No beat could ever be written within this timeout.
+	server := &http.Server{Handler: lease, WriteTimeout: time.Nanosecond}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return socket
+}
+
+func TestLeaseEndsAtItsLatestTime(t *testing.T) {
+	lease := NewLease()
+	lease.Extend(time.Now().Add(time.Hour))
+	var until time.Time
+	err := holdLease(serveLease(t, lease), func() {
+		require.True(t, until.IsZero(), "held twice")
+		until = time.Now().Add(30 * time.Millisecond)
+		lease.Extend(until)
+	})
+	require.ErrorIs(t, err, errLeaseRanOut)
+	require.False(t, until.IsZero(), "never held")
+	assert.Less(t, time.Until(until), time.Millisecond, "it ended early")
+}
+
+func TestBeatsProlongTheLease(t *testing.T) {
+	gateway, socket := listen(t)
+	until := time.Now().Add(100 * time.Millisecond)
+	ended := make(chan error, 1)
+	go func() { ended <- holdLease(socket, func() {}) }()
+	conn, err := gateway.Accept()
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n1\n100\n")
+	require.NoError(t, err)
+	require.ErrorIs(t, <-ended, errLeaseRanOut)
+	assert.True(t, time.Now().After(until), "it ended with the first beat")
+}
+
+func TestLateShimGetsOnlyWhatRemains(t *testing.T) {
+	lease := NewLease()
+	until := time.Now().Add(5 * time.Millisecond)
+	lease.Extend(until)
+	<-time.After(time.Until(until))
+	assert.ErrorIs(t, holdLease(serveLease(t, lease), func() { t.Error("held a lease that had run out") }), errLeaseRanOut)
+}
