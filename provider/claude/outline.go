@@ -1,0 +1,214 @@
+package claude
+
+import (
+	"errors"
+	"hash/maphash"
+	"slices"
+	"time"
+
+	"hubkeeper/provider"
+)
+
+// outlineSteps bounds an outline's memory, at about 100 bytes a step. A longer transcript is outlined a stretch at
+// a time, so a branch that was abandoned only in a later stretch is read as well.
+const outlineSteps = 100_000
+
+// outline says which lines of a stretch of a transcript make up the live conversation.
+type outline struct {
+	steps   []step
+	end     int64
+	skipped provider.Skipped
+}
+
+type stepKind uint8
+
+const (
+	// silentStep only links others.
+	silentStep stepKind = iota
+	promptStep
+	agentStep
+	// resultStep is one tool result and nothing else. It is never read again: the step has all that matters of it.
+	resultStep
+	otherStep
+)
+
+const noStep = -1
+
+// step is one record in the tree that parentUuid makes of a transcript.
+type step struct {
+	start, end int64
+	// message is a hash of the API message's id. Its blocks are records of their own.
+	message uint64
+	parent  int32
+	// original is the earlier step that this one repeats, or noStep.
+	original  int32
+	kind      stepKind
+	isMessage bool
+
+	failed    bool
+	images    int32
+	unixMilli int64
+}
+
+// tree collects steps in file order. A parent always stands before its children.
+type tree struct {
+	seed  maphash.Seed
+	steps []step
+	byID  map[uint64]int32
+}
+
+func newTree() *tree { return &tree{seed: maphash.MakeSeed(), byID: map[uint64]int32{}} }
+
+func (t *transcript) outlineFrom(start int64) (outline, error) {
+	result := outline{end: t.size}
+	own, subagents := newTree(), newTree()
+	lines := newLineReader()
+	defer lines.release()
+	var r record
+	err := lines.each(t, start, t.size, func(l line) error {
+		switch {
+		case l.data == nil:
+			result.skipped.Oversized++
+		case !r.parse(l.data):
+			if blank := newSkimmer(l.data); !blank.atEnd() {
+				result.skipped.Corrupt++
+			}
+		case r.sidechain:
+			subagents.add(&r, l)
+		default:
+			own.add(&r, l)
+		}
+		if len(own.steps)+len(subagents.steps) == outlineSteps {
+			result.end = l.end
+			return errEnough
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return outline{}, err
+	}
+	// A subagent's own file holds nothing but a sidechain.
+	if len(own.steps) == 0 && start == 0 {
+		own = subagents
+	}
+	result.steps = own.live()
+	return result, nil
+}
+
+func (t *tree) add(r *record, l line) {
+	if r.uuid.word() == nil && !r.isMessage() && !r.absorbed {
+		return
+	}
+	index := int32(len(t.steps))
+	s := step{start: l.start, end: l.end, isMessage: r.isMessage(), original: t.find(r.uuid)}
+	// Compaction starts a new chain, and a corrupt line breaks one. What came before is history all the same.
+	if s.parent = t.find(r.parent); s.parent == noStep {
+		s.parent = t.find(r.logicalParent)
+	}
+	if s.parent == noStep {
+		s.parent = index - 1
+	}
+	switch {
+	case s.original != noStep, !s.isMessage && !r.absorbed:
+		s.kind = silentStep
+	case r.isAgent():
+		s.kind, s.message = agentStep, maphash.Bytes(t.seed, r.messageID)
+		if r.messageID == nil {
+			s.message = uint64(index)
+		}
+	case r.opensTurn():
+		s.kind = promptStep
+	case r.isUser() && len(r.blocks) == 1 && r.has("tool_result"):
+		s.kind, s.failed, s.images, s.unixMilli = resultStep, r.blocks[0].failed, int32(r.blocks[0].images), r.time().UnixMilli()
+	default:
+		s.kind = otherStep
+	}
+	if id := r.uuid.word(); len(id) > 0 {
+		t.byID[maphash.Bytes(t.seed, id)] = index
+	}
+	t.steps = append(t.steps, s)
+}
+
+func (t *tree) find(uuid rawValue) int32 {
+	if index, ok := t.byID[maphash.Bytes(t.seed, uuid.word())]; ok {
+		return index
+	}
+	return noStep
+}
+
+// live returns the steps that lead to the last message, and those that hang off them without being an alternative:
+// the results of parallel tool calls, and the rest of an answer. It uses up the tree.
+func (t *tree) live() []step {
+	keep := make([]bool, len(t.steps))
+	for i, s := range slices.Backward(t.steps) {
+		if s.isMessage {
+			keep[i] = true
+			break
+		}
+	}
+	answers := map[uint64]bool{}
+	for i, s := range slices.Backward(t.steps) {
+		if !keep[i] {
+			continue
+		}
+		if s.parent != noStep {
+			keep[s.parent] = true
+		}
+		if s.original != noStep {
+			keep[s.original] = true
+		}
+		if s.kind == agentStep {
+			answers[s.message] = true
+		}
+	}
+	live := t.steps[:0]
+	for i, s := range t.steps {
+		alternative := s.kind == promptStep || s.kind == agentStep && !answers[s.message]
+		keep[i] = keep[i] || !alternative && (s.parent == noStep || keep[s.parent])
+		if keep[i] && s.kind != silentStep {
+			live = append(live, s)
+		}
+	}
+	return live
+}
+
+// replay visits the live conversation in order: tool results as ready entries, and all else as records.
+func (t *transcript) replay(visitRecord func(*record) error, visitResult func(*provider.Entry) error) (provider.Skipped, error) {
+	lines := newLineReader()
+	defer lines.release()
+	var (
+		skipped provider.Skipped
+		r       record
+		result  provider.Entry
+	)
+	reread := func(l line) error {
+		if !r.parse(l.data) {
+			skipped.Corrupt++ // It changed since it was outlined.
+			return nil
+		}
+		return visitRecord(&r)
+	}
+	stretch, err := t.firstOutline()
+	for ; err == nil; stretch, err = t.outlineFrom(stretch.end) {
+		skipped.Corrupt += stretch.skipped.Corrupt
+		skipped.Oversized += stretch.skipped.Oversized
+		for steps := stretch.steps; len(steps) > 0 && err == nil; {
+			n := 1
+			if s := steps[0]; s.kind == resultStep {
+				result = provider.Entry{Kind: provider.ToolResult, Time: time.UnixMilli(s.unixMilli).UTC(), Failed: s.failed, Images: int(s.images)}
+				err = visitResult(&result)
+			} else {
+				// Neighbouring lines share a read.
+				for n < len(steps) && steps[n].kind != resultStep && steps[n].start == steps[n-1].end {
+					n++
+				}
+				err = lines.each(t, s.start, steps[n-1].end, reread)
+			}
+			steps = steps[n:]
+		}
+		if err != nil || stretch.end == t.size {
+			break
+		}
+	}
+	return skipped, err
+}
