@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -128,6 +129,7 @@ func supervise(args []string) (int, error) {
 func takeCharge() error {
 	// Threads count against the run's pid limit, and relaying needs no second core.
 	runtime.GOMAXPROCS(1)
+	reserveThreads()
 	// The CLI gets stdio alone, whatever the runner or the supervisor's own parent left open.
 	descriptors, err := proc.Descriptors()
 	if err != nil {
@@ -146,6 +148,23 @@ func takeCharge() error {
 		return fmt.Errorf("refuse tracing: %w", err)
 	}
 	return nil
+}
+
+// reserveThreads makes the runtime start spare threads, which it then keeps. It crashes if it needs a new one
+// while the agent has used up the run's pid limit.
+func reserveThreads() {
+	const spare = 8
+	var locked sync.WaitGroup
+	locked.Add(spare)
+	for range spare {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		}()
+	}
+	locked.Wait()
 }
 
 func startCLI(argv []string, gatewayURL string) (pid int, err error) {

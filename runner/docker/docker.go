@@ -23,9 +23,9 @@ type Options struct {
 	Host                 string
 	Installation, HostID string
 	DataDir              string
-	// RunDir is an existing folder on this host, for the runs' sockets and a copy of the shim. It must not be mounted noexec.
+	// RunDir is an existing folder on this host, for the runs' sockets.
 	RunDir string
-	// Shim is the path of a static hubkeeper binary.
+	// Shim is the path of a static hubkeeper binary. Runs use a copy, in the data directory's shim folder.
 	Shim string
 }
 
@@ -51,7 +51,7 @@ func New(options Options) (*Runner, error) {
 		return nil, err
 	}
 	folders, err := rundir.Open(rundir.Options{
-		Installation: options.Installation, HostID: options.HostID, RunDir: options.RunDir, Shim: options.Shim, Static: true,
+		Installation: options.Installation, HostID: options.HostID, DataDir: dataDir, RunDir: options.RunDir, Shim: options.Shim, Static: true,
 	})
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func TestContainerIsLockedDown(t *testing.T) {
 	job := rig.Job(`
 		grep -E '^(CapBnd|CapEff|NoNewPrivs|Seccomp):' /proc/self/status
 		echo interfaces: $(grep -o '^ *[a-z0-9]*:' /proc/net/dev)
-		echo read-only: $(for file in /var/tmp/x conversations/x /.hubkeeper/x; do touch $file 2>&1 | grep -c Read-only; done)
+		echo read-only: $(for file in /var/tmp/x conversations/x; do touch $file 2>&1 | grep -c Read-only; done) $(grep -c "/.hubkeeper/hubkeeper ro," /proc/self/mountinfo)
 		cp /bin/echo /tmp/echo && /tmp/echo programs run from /tmp
 		echo $(whoami) $(id -gn) $(getent hosts $HOSTNAME) parent $PPID
 		head -c 1 /proc/1/environ 2>&1 | grep -o 'Permission denied'`)

@@ -24,8 +24,8 @@ const (
 )
 
 const (
-	// folderTarget is where a container sees its run's folder.
-	folderTarget = "/.hubkeeper"
+	shimTarget   = "/.hubkeeper/" + rundir.ShimName
+	socketTarget = "/.hubkeeper/" + rundir.SocketName
 	hostname     = "hubkeeper"
 )
 
@@ -50,8 +50,8 @@ func (r *Runner) containerConfig(spec runner.Spec) *container.Config {
 	uid, gid := agentfs.Owner()
 	return &container.Config{
 		Image:       spec.Image,
-		Entrypoint:  []string{path.Join(folderTarget, rundir.ShimName)},
-		Cmd:         shim.Args(path.Join(folderTarget, rundir.SocketName), spec.Argv),
+		Entrypoint:  []string{shimTarget},
+		Cmd:         shim.Args(socketTarget, spec.Argv),
 		Env:         slices.Concat(spec.Env, []string{"HOME=" + spec.Home.Target}),
 		WorkingDir:  spec.Workspace.Target,
 		User:        fmt.Sprintf("%d:%d", uid, gid),
@@ -76,7 +76,10 @@ func (r *Runner) containerConfig(spec runner.Spec) *container.Config {
 
 func (r *Runner) hostConfig(spec runner.Spec, etc map[string]string) *container.HostConfig {
 	folder := r.folders.Path(spec.RunID)
-	mounts := []mount.Mount{bind(folder, folderTarget, true)}
+	mounts := []mount.Mount{
+		bind(filepath.Join(r.folders.ShimDir(), rundir.ShimName), shimTarget, true),
+		bind(filepath.Join(folder, rundir.SocketName), socketTarget, true),
+	}
 	for name := range etc {
 		mounts = append(mounts, bind(filepath.Join(folder, name), path.Join("/etc", name), true))
 	}

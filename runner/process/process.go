@@ -27,9 +27,9 @@ type Options struct {
 	Installation, HostID string
 	// DataDir exists, and the agents' user can pass through it.
 	DataDir string
-	// RunDir is an existing folder on this host, for the runs' sockets and a copy of the shim. It must not be mounted noexec.
+	// RunDir is an existing folder on this host, for the runs' sockets.
 	RunDir string
-	// Shim is the path of a hubkeeper binary.
+	// Shim is the path of a hubkeeper binary. Runs use a copy, in the data directory's shim folder.
 	Shim string
 	// Path is the CLI's PATH. Empty means the system's usual folders.
 	Path string
@@ -62,7 +62,7 @@ func New(options Options) (*Runner, error) {
 		return nil, err
 	}
 	folders, err := rundir.Open(rundir.Options{
-		Installation: options.Installation, HostID: options.HostID, RunDir: options.RunDir, Shim: options.Shim,
+		Installation: options.Installation, HostID: options.HostID, DataDir: dataDir, RunDir: options.RunDir, Shim: options.Shim,
 	})
 	if err != nil {
 		return nil, err
@@ -104,16 +104,16 @@ func (r *Runner) Start(ctx context.Context, spec runner.Spec) (runner.Run, error
 	return started, nil
 }
 
-// command reaches the run's folder through a descriptor, because its path is closed to the agent's user
+// command reaches the shim and the socket through descriptors of their folders, whose paths are closed to the agent's user
 // and may be too long for a socket.
-func (r *Runner) command(spec runner.Spec, folder *os.File) *exec.Cmd {
-	const inFolder = "/proc/self/fd/3" // The first of ExtraFiles.
+func (r *Runner) command(spec runner.Spec, shimDir, runDir *os.File) *exec.Cmd {
+	const inShimDir, inRunDir = "/proc/self/fd/3", "/proc/self/fd/4" // As in ExtraFiles.
 	command := &exec.Cmd{
-		Path:       path.Join(inFolder, rundir.ShimName),
-		Args:       append([]string{rundir.ShimName}, shim.Args(path.Join(inFolder, rundir.SocketName), spec.Argv)...),
+		Path:       path.Join(inShimDir, rundir.ShimName),
+		Args:       append([]string{rundir.ShimName}, shim.Args(path.Join(inRunDir, rundir.SocketName), spec.Argv)...),
 		Dir:        r.Locate(spec.Workspace),
 		Env:        slices.Concat([]string{"PATH=" + r.path}, spec.Env, []string{"HOME=" + r.Locate(spec.Home), r.mark(spec.RunID)}),
-		ExtraFiles: []*os.File{folder},
+		ExtraFiles: []*os.File{shimDir, runDir},
 		// In its own session, a run does not get the Ctrl-C that asks the supervisor to drain.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}

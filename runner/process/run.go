@@ -34,11 +34,16 @@ type run struct {
 }
 
 func (r *Runner) launch(spec runner.Spec, listener net.Listener) (*run, error) {
-	folder, err := os.Open(r.folders.Path(spec.RunID))
+	shimDir, err := os.Open(r.folders.ShimDir())
 	if err != nil {
 		return nil, err
 	}
-	defer folder.Close()
+	defer shimDir.Close()
+	runDir, err := os.Open(r.folders.Path(spec.RunID))
+	if err != nil {
+		return nil, err
+	}
+	defer runDir.Close()
 	// Cmd.StdoutPipe would drop unread output when the process ends.
 	stdout, theirStdout, err := os.Pipe()
 	if err != nil {
@@ -46,7 +51,7 @@ func (r *Runner) launch(spec runner.Spec, listener net.Listener) (*run, error) {
 	}
 	defer theirStdout.Close()
 
-	command := r.command(spec, folder)
+	command := r.command(spec, shimDir, runDir)
 	command.Stdout, command.Stderr, command.WaitDelay = theirStdout, spec.Stderr, strayTimeout
 	stdin, err := command.StdinPipe()
 	if err == nil {

@@ -170,6 +170,7 @@ func upgradeDoesNotBreakStarts(t *testing.T, rig *Rig) {
 	assert.Equal(t, "ran\n", upgraded.Job(`echo ran`).Start().Output())
 
 	require.NoError(t, os.RemoveAll(rig.RunDir), "as a cleaner of temporary files would")
+	require.NoError(t, os.RemoveAll(rig.Path("shim")))
 	assert.Equal(t, "ran\n", upgraded.Job(`echo ran`).Start().Output())
 }
 

@@ -16,17 +16,17 @@ import (
 )
 
 // Check reports, as a *runner.Error, why no run could be given a shim. It puts the shim's copy in place,
-// and puts it back if a cleaner of temporary files took it.
+// and puts it back if it was deleted.
 func (h *Host) Check() error {
 	if h.binaryErr != nil {
 		return h.binaryErr
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err := os.MkdirAll(h.runs(), 0o700); err != nil {
+	if err := errors.Join(os.MkdirAll(h.dir, 0o700), os.MkdirAll(h.shimDir, 0o700), os.Chmod(h.shimDir, 0o711)); err != nil {
 		return h.unwritable(err)
 	}
-	staged := filepath.Join(h.dir, ShimName)
+	staged := filepath.Join(h.shimDir, ShimName)
 	if !h.staged || unix.Access(staged, unix.F_OK) != nil {
 		if err := h.copyBinary(staged); err != nil {
 			return h.unwritable(err)
@@ -36,8 +36,8 @@ func (h *Host) Check() error {
 	if err := unix.Access(staged, unix.X_OK); err != nil {
 		return &runner.Error{
 			Cause: runner.ShimUnusable, Err: err,
-			Problem: "programs in " + h.dir + " cannot run, so the shim cannot",
-			Remedy:  "mount that file system without noexec",
+			Problem: "programs in " + h.shimDir + " cannot run, so the shim cannot",
+			Remedy:  "put HUBKEEPER_DATA_DIR on a file system that is not mounted noexec",
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package rundir keeps what a run needs on the supervisor's own host: a folder with the gateway's socket and the shim.
+// Package rundir keeps what a run needs beside its mounts: a folder on this host with the gateway's socket, and a copy of the shim.
 package rundir
 
 import (
@@ -18,7 +18,7 @@ import (
 	"hubkeeper/runner"
 )
 
-// The files in every run's folder.
+// SocketName lies in every run's folder, and ShimName in ShimDir.
 const (
 	SocketName = "gateway.sock"
 	ShimName   = "hubkeeper"
@@ -28,7 +28,7 @@ var runIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
 
 // Host holds the run folders of one installation on one host.
 type Host struct {
-	dir string
+	dir, shimDir string
 	// binary is opened once, so an upgrade that replaces the file changes nothing for this supervisor.
 	binary    *os.File
 	binaryErr error
@@ -40,7 +40,7 @@ type Host struct {
 // Options say where a Host keeps its folders, and what it gives to runs as the shim.
 type Options struct {
 	Installation, HostID string
-	RunDir               string
+	DataDir, RunDir      string
 	Shim                 string
 	// Static demands a shim that needs no libraries.
 	Static bool
@@ -51,11 +51,13 @@ func Open(options Options) (*Host, error) {
 	if options.Installation == "" || options.HostID == "" || options.RunDir == "" {
 		return nil, errors.New("a runner needs an installation, a host id and a folder for its runs")
 	}
-	dir, err := filepath.Abs(filepath.Join(options.RunDir, "runner-"+Digest(options.Installation, options.HostID)))
+	owner := Digest(options.Installation, options.HostID)
+	dir, err := filepath.Abs(filepath.Join(options.RunDir, "runs-"+owner))
 	if err != nil {
 		return nil, err
 	}
-	host := &Host{dir: dir}
+	// The shim cannot lie beside the sockets, because /run is commonly mounted noexec.
+	host := &Host{dir: dir, shimDir: filepath.Join(options.DataDir, "shim", owner)}
 	host.binary, host.binaryErr = openShim(options.Shim, options.Static)
 	return host, nil
 }
@@ -82,10 +84,11 @@ func Refused(err error, remedy string) *runner.Error {
 // OneLine returns an error's text without line breaks.
 func OneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
 
-func (h *Host) runs() string { return filepath.Join(h.dir, "runs") }
+// ShimDir returns the folder that holds the shim's copy.
+func (h *Host) ShimDir() string { return h.shimDir }
 
 // Path returns a run's folder. The id has passed CheckID.
-func (h *Host) Path(runID string) string { return filepath.Join(h.runs(), runID) }
+func (h *Host) Path(runID string) string { return filepath.Join(h.dir, runID) }
 
 // Create makes a run's folder, with the given extra files, and listens on its socket.
 // It refuses a run that has a folder already, and on failure leaves nothing.
@@ -105,7 +108,7 @@ func (h *Host) Create(spec runner.Spec, files map[string]string) (net.Listener, 
 	} else if err != nil {
 		return nil, h.unwritable(err)
 	}
-	listener, err := h.furnish(dir, files)
+	listener, err := furnish(dir, files)
 	if err != nil {
 		return nil, h.unwritable(errors.Join(err, os.RemoveAll(dir)))
 	}
@@ -113,18 +116,18 @@ func (h *Host) Create(spec runner.Spec, files map[string]string) (net.Listener, 
 }
 
 func (h *Host) unwritable(err error) error {
-	return Refused(err, "check that "+h.dir+" is writable and its disk has room")
+	return Refused(err, "check that "+h.dir+" and "+h.shimDir+" are writable and have room")
 }
 
 // furnish sets every mode itself: whatever the umask, the agent's user must get in. The parents keep everyone else out.
-func (h *Host) furnish(dir string, files map[string]string) (net.Listener, error) {
+func furnish(dir string, files map[string]string) (net.Listener, error) {
 	for name, content := range files {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.WriteFile(path, []byte(content), 0o600), os.Chmod(path, 0o644)); err != nil {
 			return nil, err
 		}
 	}
-	if err := errors.Join(os.Chmod(dir, 0o755), os.Link(filepath.Join(h.dir, ShimName), filepath.Join(dir, ShimName))); err != nil {
+	if err := os.Chmod(dir, 0o711); err != nil {
 		return nil, err
 	}
 	return listen(dir)
@@ -156,7 +159,7 @@ func (h *Host) Remove(runID string) error { return os.RemoveAll(h.Path(runID)) }
 
 // List returns the ids of the runs that have a folder.
 func (h *Host) List() ([]string, error) {
-	entries, err := os.ReadDir(h.runs())
+	entries, err := os.ReadDir(h.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
