@@ -49,8 +49,9 @@ type document struct {
 	out *bufio.Writer
 	// err is the first failed write. The writer takes nothing after it.
 	err error
-	// day is the heading that entries now stand under.
-	day    string
+	// day is the section that entries now stand under, once one has begun.
+	day    time.Time
+	begun  bool
 	inList bool
 }
 
@@ -90,15 +91,15 @@ func (d *document) entry(entry *provider.Entry) error {
 
 // turnPage starts a new day's section. An undated entry stays with the one before it.
 func (d *document) turnPage(at time.Time) {
-	day := d.day
-	if !at.IsZero() {
-		day = at.UTC().Format("2006-01-02, Monday")
-	} else if day == "" {
-		day = "Undated"
+	day := at.UTC().Truncate(24 * time.Hour)
+	if d.begun && (at.IsZero() || day.Equal(d.day)) {
+		return
 	}
-	if day != d.day {
-		d.day, d.inList = day, false
-		d.write("\n## ", day, "\n")
+	d.day, d.begun, d.inList = day, true, false
+	if at.IsZero() {
+		d.write("\n## Undated\n")
+	} else {
+		d.write("\n## ", day.Format("2006-01-02, Monday"), "\n")
 	}
 }
 

@@ -1,16 +1,22 @@
 package rotate
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"hubkeeper/archive"
+	"hubkeeper/internal/sample"
 	"hubkeeper/provider"
+	"hubkeeper/provider/claude"
 )
 
 var handOffTestFacts = handOffFacts{Generation: 1, Reason: "it grew too large", ArchiveDir: "/workspace/conversations", Markdown: "1.md"}
@@ -79,4 +85,18 @@ func TestHandOffLeavesOutThePendingPromptButNotItsWork(t *testing.T) {
 		assert.NotContains(t, text, "Continue.")
 	}
 	assert.Contains(t, handOffOf("", facts), "> Deploy it", "with no entries, the stored message opens")
+}
+
+// BenchmarkHandOffWithNamesAndMarkdown is all the reading that a rotation does.
+func BenchmarkHandOffWithNamesAndMarkdown(b *testing.B) {
+	var file bytes.Buffer
+	facts, err := sample.Session(&file, sample.Spec{Bytes: 28 << 20, Started: time.Now(), ImageShare: 0.55, Title: "T"})
+	require.NoError(b, err)
+	for b.Loop() {
+		transcript, h := claude.Read(bytes.NewReader(file.Bytes()), facts.Bytes), newHandOff("")
+		_, _, err := transcript.Names(0)
+		require.NoError(b, err)
+		require.NoError(b, archive.WriteMarkdown(io.Discard, archive.Head{}, transcript, h.add))
+		require.Contains(b, h.render(handOffTestFacts), facts.LastAnswer)
+	}
 }

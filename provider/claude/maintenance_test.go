@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -148,5 +149,43 @@ func TestTheRealCLIResumesASampleSavedOnWindows(t *testing.T) {
 	assert.Nil(t, bed.start().ask("hi").Failure)
 	for _, marker := range []string{facts.FirstQuestion, facts.LastQuestion, facts.LastAnswer} {
 		assert.True(t, strings.Contains(bed.lastBody(), marker), marker)
+	}
+}
+
+func TestWhatTheRealCLIWritesInMidTurnAndAtCompaction(t *testing.T) {
+	refused := false
+	bed := newLiveBed(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
+		switch {
+		case r.Prompt == "wait" && !r.AfterTool:
+			return scripted.Bash(liveUntilReleased)
+		case r.Prompt == "the last straw" && !refused:
+			refused = true
+			return liveBadRequest("prompt is too long: 1200000 tokens > 1000000 maximum")
+		}
+		return scripted.Say("<summary>noted</summary>")
+	})
+	run := bed.start()
+	run.ask("one")
+	run.send("wait")
+	liveAwait[provider.ToolStarted](run)
+	absorbed := run.send("meanwhile")
+	bed.release()
+	for !slices.Contains(liveAwait[provider.Result](run).PromptIDs, absorbed) {
+		t.Log("the message came too late to join the turn")
+	}
+	last := run.ask("the last straw")
+	run.stop()
+
+	transcript, err := Provider{}.Open(siteAt(t, bed.options.Home).Home, run.ID())
+	require.NoError(t, err)
+	defer transcript.Close()
+	entries, _ := story(t, transcript)
+	assert.True(t, slices.ContainsFunc(entries, func(e string) bool { return strings.HasPrefix(e, "summary ") }))
+	assert.Equal(t, []string{"user one", "user wait", "user meanwhile", "user the last straw"},
+		slices.DeleteFunc(entries, func(e string) bool { return !strings.HasPrefix(e, "user ") }))
+	for _, id := range []string{absorbed, last.PromptIDs[0]} {
+		ending, err := transcript.Ending(id)
+		require.NoError(t, err)
+		assert.Equal(t, provider.Ending{Progress: provider.Finished, Reply: last.Reply}, ending)
 	}
 }

@@ -132,7 +132,7 @@ func updateSidecar(home *agentfs.Dir, name, title string) error {
 	if title == "" {
 		return home.Remove(name)
 	}
-	want, err := json.Marshal(map[string]string{titleFormat.member: title}, lenient)
+	want, err := json.Marshal(map[string]string{titleFormat.member: title}, wireOptions)
 	if err != nil {
 		return err
 	}

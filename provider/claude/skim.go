@@ -172,9 +172,6 @@ func endsInEscape(content []byte) bool {
 // rawValue is a JSON value as it stands in its line, or nil if it was absent.
 type rawValue []byte
 
-// lenient reads what JavaScript writes: a lone surrogate becomes U+FFFD.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
 func (v rawValue) isTrue() bool   { return string(v) == "true" }
 func (v rawValue) isString() bool { return len(v) >= 2 && v[0] == '"' }
 
@@ -193,7 +190,12 @@ func (v rawValue) text() (string, bool) {
 	if !v.isString() {
 		return "", true
 	}
+	// Unquoting alone is twice as fast, but does not tell a lone surrogate from corruption.
+	var scratch [2048]byte
+	if text, err := jsontext.AppendUnquote(scratch[:0], v); err == nil {
+		return string(text), true
+	}
 	var text string
-	err := json.Unmarshal(v, &text, lenient)
+	err := json.Unmarshal(v, &text, wireOptions)
 	return text, err == nil
 }

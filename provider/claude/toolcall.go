@@ -60,7 +60,7 @@ func (l *taskList) apply(tool string, input rawValue) []provider.Todo {
 		Subject string `json:"subject"`
 		Status  string `json:"status"`
 	}
-	if json.Unmarshal(input, &call, lenient) != nil {
+	if json.Unmarshal(input, &call, wireOptions) != nil {
 		return nil
 	}
 	subject := plaintext.Cut(call.Subject, taskTextLimit)

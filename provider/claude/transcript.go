@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/uuid"
-
 	"hubkeeper/internal/agentfs"
 	"hubkeeper/provider"
 )
@@ -112,7 +110,7 @@ func isHostFault(err error) bool {
 
 // checkSessionID accepts only a plain UUID, since the id becomes a file's name.
 func checkSessionID(id string) error {
-	if len(id) != len(uuid.Nil.String()) || uuid.Validate(id) != nil {
+	if !wireIsUUID(id) {
 		return fmt.Errorf("the session id %.60q is not a UUID", id)
 	}
 	return nil
