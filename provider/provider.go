@@ -29,6 +29,8 @@ var ErrNotTranscript = errors.New("not a transcript")
 type Offline interface {
 	// Open returns a session's transcript as it stands now, or ErrNoTranscript. It reads none of it.
 	Open(home *agentfs.Dir, sessionID string) (Transcript, error)
+	// Identify returns the session id under which Import would file a transcript, or ErrNotTranscript.
+	Identify(transcript io.ReaderAt, size int64) (sessionID string, err error)
 }
 
 // Maintenance changes a home. No agent process may be running in it.

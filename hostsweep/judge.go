@@ -1,0 +1,66 @@
+package hostsweep
+
+import (
+	"fmt"
+	"time"
+
+	"hubkeeper/internal/runstate"
+)
+
+// toolSlack lets the CLI act on a tool's timeout itself before the sweeper does.
+const toolSlack = 10 * time.Second
+
+// Limits are the times after which a run is stopped.
+type Limits struct {
+	// Ceiling is the longest time without progress, in a turn or between turns.
+	Ceiling time.Duration
+	Start   time.Duration
+	Turn    time.Duration
+}
+
+// Deadline returns when a run will be stopped if nothing more happens, and why.
+func (l Limits) Deadline(run runstate.Snapshot) (time.Time, runstate.Stop) {
+	switch run.Phase {
+	case runstate.Starting:
+		return run.PhaseSince.Add(l.Start), stop(runstate.StartDeadline, "no model request within %s of the start", l.Start)
+	case runstate.Idle:
+		// Background tasks give no sign of life, so only the turn limit bounds them.
+		if len(run.Background) > 0 {
+			return run.ProgressAt.Add(max(l.Turn, l.Ceiling)), stop(runstate.IdleCeiling, "only background tasks for %s", max(l.Turn, l.Ceiling))
+		}
+		return l.quietUntil(run), stop(runstate.IdleCeiling, "idle for %s", l.Ceiling)
+	default:
+		quietUntil, turnEnd := l.quietUntil(run), run.PhaseSince.Add(l.Turn)
+		waitsOnBackground := len(run.Tools) > 0 && len(run.Background) > 0
+		if waitsOnBackground || !quietUntil.Before(turnEnd) {
+			return turnEnd, stop(runstate.TurnLimit, "the turn ran for %s", l.Turn)
+		}
+		quiet := quietUntil.Sub(run.ProgressAt).Round(100 * time.Millisecond)
+		if len(run.Tools) > 0 {
+			return quietUntil, stop(runstate.Silent, "the tool %s gave no result for %s", run.Tools[0].Name, quiet)
+		}
+		return quietUntil, stop(runstate.Silent, "no model output for %s", quiet)
+	}
+}
+
+// quietUntil is the ceiling, stretched by the waits that the CLI has declared.
+func (l Limits) quietUntil(run runstate.Snapshot) time.Time {
+	until := later(run.ProgressAt, run.RetryAt).Add(l.Ceiling)
+	for _, tool := range run.Tools {
+		if tool.Timeout > 0 {
+			until = later(until, tool.Since.Add(min(tool.Timeout, l.Turn)+toolSlack))
+		}
+	}
+	return until
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func stop(reason runstate.Reason, format string, args ...any) runstate.Stop {
+	return runstate.Stop{Reason: reason, Detail: fmt.Sprintf(format, args...)}
+}

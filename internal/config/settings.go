@@ -1,0 +1,120 @@
+package config
+
+import "time"
+
+const fileSuffix = "_FILE"
+
+// setting is one variable. Both loading and docs/configuration.md come from this table.
+type setting struct {
+	name  string
+	value value
+	// fallback is the default. With derive, which computes it, fallback only describes it.
+	fallback string
+	derive   func(Environment) string
+	// secret values are never echoed, and may come from a file.
+	secret bool
+	// lenient settings fall back to their default with a warning, instead of stopping start-up.
+	lenient bool
+	help    string
+}
+
+func settings(c *Config) []setting {
+	return []setting{
+		{
+			name: "ANTHROPIC_API_KEY", value: token(&c.AnthropicAPIKey), secret: true,
+			help: "The key that the gateway adds to model requests. It never enters a container.",
+		},
+		{
+			name: "ANTHROPIC_AUTH_TOKEN", value: token(&c.AnthropicAuthToken), secret: true,
+			help: "A bearer token, for a model proxy that takes one instead of a key.",
+		},
+		{
+			name: "ANTHROPIC_BASE_URL", value: webAddress(&c.AnthropicBaseURL), fallback: "https://api.anthropic.com",
+			help: "Where the gateway sends model requests.",
+		},
+		{name: "HUBKEEPER_MODEL", value: token(&c.Model), help: "The model. Unset, the CLI chooses."},
+		{name: "HUBKEEPER_INSTRUCTIONS", value: text(&c.Instructions), help: "Added to the agent's system prompt."},
+		{
+			name: "CLAUDE_TRANSCRIPT_ROTATE_BYTES", value: size(&c.RotateBytes), fallback: "12MiB", lenient: true,
+			help: "A session larger than this is rotated.",
+		},
+		{
+			name: "CLAUDE_TRANSCRIPT_ROTATE_AGE_DAYS", value: days(&c.RotateAge), fallback: "14", lenient: true,
+			help: "A session older than this is rotated. 0 or less turns the age cap off.",
+		},
+		{
+			name: "HUBKEEPER_IDLE_CEILING", value: duration(&c.IdleCeiling, time.Millisecond), fallback: "30m",
+			help: "A container is stopped after this long idle, or this long in a turn with no progress.",
+		},
+		{
+			name: "HUBKEEPER_START_DEADLINE", value: duration(&c.StartDeadline, time.Millisecond), fallback: "90s",
+			help: "The time from a wake to the first model request.",
+		},
+		{
+			name: "HUBKEEPER_TURN_LIMIT", value: duration(&c.TurnLimit, time.Millisecond), fallback: "4h",
+			help: "The longest turn, whatever its progress.",
+		},
+		{
+			name: "HUBKEEPER_OUTAGE_LIMIT", value: duration(&c.OutageLimit, time.Millisecond), fallback: "24h",
+			help: "How long a turn is retried through an outage before it fails.",
+		},
+		{
+			name: "HUBKEEPER_DRAIN_TIMEOUT", value: duration(&c.DrainTimeout, 0), fallback: "60s",
+			help: "How long running turns get after SIGTERM. The rest go on at the next start.",
+		},
+		{
+			name: "HUBKEEPER_DATA_DIR", value: folder(&c.DataDir), derive: defaultDataDir,
+			fallback: "`/var/lib/hubkeeper` as root, else `$XDG_STATE_HOME/hubkeeper`",
+			help:     "Workspaces, transcripts, archives and the private database. The engine must see it at this path.",
+		},
+		{
+			name: "HUBKEEPER_RUN_DIR", value: folder(&c.RunDir), derive: defaultRunDir,
+			fallback: "`/run/hubkeeper` as root, else `$XDG_RUNTIME_DIR/hubkeeper`",
+			help:     "Sockets and locks, local to the host. The engine must see it at this path.",
+		},
+		{
+			name: "DATABASE_URL", value: text(&c.DatabaseURL), secret: true,
+			help: "A PostgreSQL connection string. Unset, `serve` runs a private server in the data directory.",
+		},
+		{
+			name: "HUBKEEPER_POSTGRES_BIN", value: folder(&c.PostgresBin),
+			help: "Where the private server's `initdb` and `postgres` are. Unset: `PATH`, then `/usr/lib/postgresql/*/bin`.",
+		},
+		{
+			name: "HUBKEEPER_LISTEN", value: hostPort(&c.Listen), fallback: "127.0.0.1:8420",
+			help: "Where the API listens, and where commands look for it.",
+		},
+		{
+			name: "HUBKEEPER_API_TOKEN", value: token(&c.APIToken), secret: true,
+			help: "The API's bearer token. Unset, the first start makes one in `api-token` in the data directory, mode 0600.",
+		},
+		{
+			name: "HUBKEEPER_RUNNER", value: oneOf(&c.Runner, RunnerDocker, RunnerProcess), fallback: string(RunnerDocker),
+			help: "`process` runs the CLI from `PATH` with no container, and isolates nothing.",
+		},
+		{name: "DOCKER_HOST", value: token(&c.DockerHost), help: "The Docker engine, on this machine. Unset, Docker's default socket."},
+		{
+			name: "HUBKEEPER_IMAGE", value: token(&c.Image), fallback: "hubkeeper-agent:latest",
+			help: "The agent image, and the tag that `image build` gives it.",
+		},
+		{
+			name: "HUBKEEPER_MAX_CONTAINERS", value: count(&c.MaxContainers), derive: defaultMaxContainers,
+			fallback: "one per GiB of RAM, at least 2",
+			help:     "Live containers on this host. At the limit, the longest-idle one gives way.",
+		},
+		{name: "HUBKEEPER_MEMORY_LIMIT", value: size(&c.MemoryLimit), fallback: "4GiB", help: "Memory per container."},
+		{name: "HUBKEEPER_PIDS_LIMIT", value: count(&c.PidsLimit), fallback: "2048", help: "Processes and threads per container."},
+		{
+			name: "HUBKEEPER_HOST_ID", value: label(&c.HostID), derive: defaultHostID, fallback: "a hash of the machine id",
+			help: "This host's name in leases and container labels. No two machines may share one.",
+		},
+		{
+			name: "HUBKEEPER_LEASE", value: duration(&c.Lease, time.Second), fallback: "15s",
+			help: "A supervisor that cannot reach the database stops its agents within this time.",
+		},
+		{
+			name: "HUBKEEPER_LOG_LEVEL", value: logLevel(&c.LogLevel), fallback: "info",
+			help: "Only `debug` can show what agents and the database print.",
+		},
+	}
+}

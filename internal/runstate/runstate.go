@@ -1,0 +1,63 @@
+// Package runstate is the vocabulary that a run's owner, the sweeper and the record share.
+package runstate
+
+import "time"
+
+// Phase is what a run is supposed to be doing.
+type Phase string
+
+// A run is Starting until its first model request, so that covers the container, the CLI and the resume.
+const (
+	Starting Phase = "starting"
+	Working  Phase = "working"
+	Idle     Phase = "idle"
+)
+
+// Snapshot is all the evidence about one run. Its times carry the monotonic clock.
+type Snapshot struct {
+	RunID        string
+	Conversation string
+	Phase        Phase
+	// PhaseSince is when the run was spawned, or its turn began or ended.
+	PhaseSince time.Time
+	// ProgressAt is the last model output, tool result or change of phase.
+	ProgressAt time.Time
+	// RetryAt is when the CLI will repeat a failed model request.
+	RetryAt    time.Time
+	Tools      []Tool
+	Background []string
+}
+
+// Tool is an open tool call. Timeout is zero unless the call declared one.
+type Tool struct {
+	ID, Name string
+	Since    time.Time
+	Timeout  time.Duration
+}
+
+// Stop says why a run ended.
+type Stop struct {
+	Reason Reason
+	Detail string
+}
+
+// Reason is a small, stable vocabulary: it is stored, and scripts match on it.
+type Reason string
+
+// Why runs end.
+const (
+	IdleCeiling   Reason = "idle"
+	Silent        Reason = "silent"
+	StartDeadline Reason = "start_deadline"
+	TurnLimit     Reason = "turn_limit"
+	GaveWay       Reason = "gave_way"
+	Rotation      Reason = "rotation"
+	Operator      Reason = "operator"
+	Shutdown      Reason = "shutdown"
+	StartFailed   Reason = "start_failed"
+	Crashed       Reason = "crashed"
+	OutOfMemory   Reason = "out_of_memory"
+	LeaseLost     Reason = "lease_lost"
+	// Orphaned means that the run's supervisor died, or lost the database, before it could record the end.
+	Orphaned Reason = "orphaned"
+)

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// ErrLeaseLost means that the lease ran out or another claim replaced it. Nothing was written.
+var ErrLeaseLost = errors.New("the conversation's lease was lost")
+
+// Lease is one host's right to drive one conversation.
+type Lease struct {
+	ID    int64
+	Epoch int64
+	Name  string
+	// Dir is the conversation's folder, relative to the data directory.
+	Dir string
+}
+
+// Claimant is the host that asks for leases.
+type Claimant struct {
+	Host string
+	Term time.Duration
+	// Held lists the conversations that it drives now. Any other lease in its name is left from a crash, and free.
+	Held []int64
+}
+
+func (c Claimant) params(more ...any) args {
+	return append(args{c.Host, append([]int64{}, c.Held...)}, more...)
+}
+
+const (
+	unowned = `id <> ALL($2) AND (host IS NULL OR host = $1 OR lease_until <= now())`
+	mailDue = `waiting_since IS NOT NULL AND retry_at <= now()`
+)
+
+// ClaimMail leases up to limit conversations with messages to answer, the longest-waiting first.
+func (s *Store) ClaimMail(ctx context.Context, claimant Claimant, limit int) ([]Lease, error) {
+	return s.claim(ctx, claimant, limit, mailDue+` ORDER BY waiting_since`)
+}
+
+// ClaimUpkeep leases conversations that need no container: those with requests, and those whose owner died.
+func (s *Store) ClaimUpkeep(ctx context.Context, claimant Claimant, limit int) ([]Lease, error) {
+	return s.claim(ctx, claimant, limit, `id = ANY(ARRAY(
+		SELECT id FROM conversations WHERE host IS NOT NULL
+		UNION SELECT conversation_id FROM requests WHERE done_at IS NULL))`)
+}
+
+func (s *Store) claim(ctx context.Context, claimant Claimant, limit int, wanted string) ([]Lease, error) {
+	return list(ctx, s, `
+		UPDATE conversations SET host = $1, epoch = epoch + 1, lease_until = now() + $3, state = 'asleep'
+		WHERE id = ANY(ARRAY(
+			SELECT id FROM conversations WHERE `+unowned+` AND `+wanted+` LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED))
+		RETURNING id, epoch, name, dir`,
+		claimant.params(claimant.Term, limit), func(l *Lease) []any { return []any{&l.ID, &l.Epoch, &l.Name, &l.Dir} })
+}
+
+// CountUnserved counts, up to limit, the conversations that ClaimMail would lease if there were room.
+func (s *Store) CountUnserved(ctx context.Context, claimant Claimant, limit int) (count int, err error) {
+	err = s.row(ctx, `SELECT count(*) FROM (SELECT FROM conversations WHERE `+unowned+` AND `+mailDue+` LIMIT $3) unserved`,
+		claimant.params(limit), &count)
+	return count, err
+}
+
+// Renewal is a lease that still holds, with the work that a lost signal may have hidden from its owner.
+type Renewal struct {
+	ID             int64
+	Mail, Requests bool
+}
+
+// Renew extends leases by term. Those that it leaves out are lost.
+func (s *Store) Renew(ctx context.Context, leases []Lease, term time.Duration) ([]Renewal, error) {
+	ids, epochs := make([]int64, len(leases)), make([]int64, len(leases))
+	for i, lease := range leases {
+		ids[i], epochs[i] = lease.ID, lease.Epoch
+	}
+	return list(ctx, s, `
+		UPDATE conversations c SET lease_until = now() + $3
+		FROM unnest($1::bigint[], $2::bigint[]) held (id, epoch)
+		WHERE c.id = held.id AND c.epoch = held.epoch AND lease_until > now()
+		RETURNING c.id, `+mailDue+`, EXISTS (SELECT FROM requests WHERE conversation_id = c.id AND done_at IS NULL)`,
+		args{ids, epochs, term}, func(r *Renewal) []any { return []any{&r.ID, &r.Mail, &r.Requests} })
+}
+
+// Release gives a conversation up, for any host to claim.
+func (s *Store) Release(ctx context.Context, lease Lease) error {
+	var waiting bool
+	err := s.fenced(ctx, lease, statement{
+		`UPDATE conversations SET host = NULL, lease_until = NULL, state = 'asleep' WHERE id = $1 RETURNING ` + mailDue,
+		args{lease.ID}, []any{&waiting},
+	})
+	if waiting {
+		s.signals.publish(Claimable, "")
+	}
+	return err
+}

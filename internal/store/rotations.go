@@ -1,0 +1,131 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Reason says why a generation ended.
+type Reason string
+
+// The reasons for a rotation.
+const (
+	ReasonSize   Reason = "size"
+	ReasonAge    Reason = "age"
+	ReasonManual Reason = "manual"
+	ReasonImport Reason = "import"
+	// ReasonCLI means that the CLI moved to another session by itself.
+	ReasonCLI Reason = "cli"
+
+	ReasonMissing  Reason = "missing"
+	ReasonPoisoned Reason = "poisoned"
+	ReasonSlow     Reason = "slow"
+)
+
+// Rescue reports whether the session ended because it could not go on.
+func (r Reason) Rescue() bool { return r == ReasonMissing || r == ReasonPoisoned || r == ReasonSlow }
+
+// RotationState is how far a rotation has come.
+type RotationState string
+
+// A Planned rotation is undone by the next owner. From Switched on it is only ever finished.
+const (
+	Planned  RotationState = "planned"
+	Switched RotationState = "switched"
+)
+
+// Rotation is the end of one generation.
+type Rotation struct {
+	Generation             int
+	SessionID, SuccessorID string
+	State                  RotationState
+	Reason                 Reason
+	// Bytes, Title and Tag are the session's at its end.
+	Bytes      int64
+	Title, Tag string
+	// Markdown is relative to the data directory, and empty while there is no summary.
+	Markdown  string
+	RotatedAt time.Time
+}
+
+const rotationColumns = `generation, session_id, successor_id, state, reason, bytes, title, tag, markdown, rotated_at`
+
+func (r *Rotation) fields() []any {
+	return []any{&r.Generation, &r.SessionID, &r.SuccessorID, &r.State, &r.Reason, &r.Bytes, &r.Title, &r.Tag, &r.Markdown, &r.RotatedAt}
+}
+
+// Rotations returns the generations of a conversation that have ended, oldest first.
+func (s *Store) Rotations(ctx context.Context, conversationID int64) ([]Rotation, error) {
+	return s.rotations(ctx, conversationID, `state <> 'planned' ORDER BY generation`)
+}
+
+// PlannedRotations returns the rotation that was begun and not switched, if there is one.
+func (s *Store) PlannedRotations(ctx context.Context, lease Lease) ([]Rotation, error) {
+	return s.rotations(ctx, lease.ID, `state = 'planned'`)
+}
+
+func (s *Store) rotations(ctx context.Context, conversationID int64, which string) ([]Rotation, error) {
+	return list(ctx, s, `SELECT `+rotationColumns+` FROM rotations WHERE conversation_id = $1 AND `+which,
+		args{conversationID}, (*Rotation).fields)
+}
+
+// RescueWait returns how long it is until the conversation has had fewer than limit rescues in a window.
+func (s *Store) RescueWait(ctx context.Context, lease Lease, limit int, window time.Duration) (wait time.Duration, err error) {
+	err = s.row(ctx, `SELECT greatest(interval '0', (SELECT rotated_at + $3 - now() FROM rotations
+		WHERE conversation_id = $1 AND rescue ORDER BY generation DESC OFFSET $2 - 1 LIMIT 1))`, args{lease.ID, limit, window}, &wait)
+	return wait, err
+}
+
+// PlanRotation records a rotation before any file changes.
+func (s *Store) PlanRotation(ctx context.Context, lease Lease, r Rotation) error {
+	return s.fenced(ctx, lease, planRotation(lease, r))
+}
+
+func planRotation(lease Lease, r Rotation) statement {
+	return statement{
+		sql: `INSERT INTO rotations (conversation_id, generation, session_id, successor_id, reason, rescue, bytes, title, tag)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		params: args{lease.ID, r.Generation, r.SessionID, r.SuccessorID, r.Reason, r.Reason.Rescue(), r.Bytes, r.Title, r.Tag},
+	}
+}
+
+// DropPlannedRotation forgets a rotation that has been undone.
+func (s *Store) DropPlannedRotation(ctx context.Context, lease Lease) error {
+	return s.fenced(ctx, lease, statement{
+		sql: `DELETE FROM rotations WHERE conversation_id = $1 AND state = 'planned'`, params: args{lease.ID},
+	})
+}
+
+// Switch makes the planned rotation's successor the continuation, in one transaction.
+// An open turn starts over in it, and is due at once.
+func (s *Store) Switch(ctx context.Context, lease Lease, r Rotation, origin Origin) error {
+	return s.fenced(ctx, lease, switchRotation(lease, r), continueWith(lease, r.SuccessorID, r.Generation+1, origin), statement{
+		sql:    `UPDATE turns SET prompt_id = id, rescue = '', rescued = rescued OR $2 WHERE conversation_id = $1 AND status = 'running'`,
+		params: args{lease.ID, r.Reason.Rescue()},
+	})
+}
+
+// FollowCLI records that the running CLI left one session for another.
+func (s *Store) FollowCLI(ctx context.Context, lease Lease, r Rotation) error {
+	return s.fenced(ctx, lease, planRotation(lease, r), switchRotation(lease, r), continueWith(lease, r.SuccessorID, r.Generation+1, OriginNew))
+}
+
+// AdoptSession makes an imported session the first of a conversation that has had none.
+func (s *Store) AdoptSession(ctx context.Context, lease Lease, sessionID string) error {
+	return s.fenced(ctx, lease, continueWith(lease, sessionID, 1, OriginImported))
+}
+
+func switchRotation(lease Lease, r Rotation) statement {
+	return statement{
+		sql:    `UPDATE rotations SET state = 'switched', successor_id = $3, markdown = $4 WHERE conversation_id = $1 AND generation = $2`,
+		params: args{lease.ID, r.Generation, r.SuccessorID, r.Markdown},
+	}
+}
+
+func continueWith(lease Lease, sessionID string, generation int, origin Origin) statement {
+	return statement{
+		sql: `UPDATE conversations SET session_id = $2, generation = $3, session_origin = $4, session_turns = 0,
+			retry_at = '-infinity', ` + forgetFileNames + ` WHERE id = $1`,
+		params: args{lease.ID, sessionID, generation, origin},
+	}
+}

@@ -1,0 +1,42 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"hubkeeper/internal/runstate"
+)
+
+// Run is the record of one container's life.
+type Run struct {
+	ID, Host  string
+	StartedAt time.Time
+	// EndedAt is nil until the run is known to be dead.
+	EndedAt *time.Time
+	Stop    runstate.Stop
+}
+
+// BeginRun records a run before it is started, so that no container is ever unaccounted for.
+// It fails while the conversation's previous run is open.
+func (s *Store) BeginRun(ctx context.Context, lease Lease, runID, host string) error {
+	return s.fenced(ctx, lease, statement{
+		sql: `INSERT INTO runs (id, conversation_id, host) VALUES ($1, $2, $3)`, params: args{runID, lease.ID, host},
+	}, setState(lease, Starting))
+}
+
+// EndRun records that a run is dead, and why.
+func (s *Store) EndRun(ctx context.Context, lease Lease, runID string, stop runstate.Stop) error {
+	return s.fenced(ctx, lease, statement{
+		sql:    `UPDATE runs SET ended_at = now(), stop_reason = $2, stop_detail = $3 WHERE id = $1 AND ended_at IS NULL`,
+		params: args{runID, stop.Reason, stop.Detail},
+	}, setState(lease, Asleep))
+}
+
+// Runs returns a conversation's latest runs, newest first. Only the newest can be open.
+func (s *Store) Runs(ctx context.Context, conversationID int64, limit int) ([]Run, error) {
+	return list(ctx, s, `SELECT id, host, started_at, ended_at, stop_reason, stop_detail FROM runs
+		WHERE conversation_id = $1 ORDER BY started_at DESC LIMIT $2`, args{conversationID, limit},
+		func(r *Run) []any {
+			return []any{&r.ID, &r.Host, &r.StartedAt, &r.EndedAt, &r.Stop.Reason, &r.Stop.Detail}
+		})
+}

@@ -1,0 +1,188 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/rs/zerolog"
+)
+
+// Topic says what a signal hints at. Signals can be lost, so every waiter also polls.
+type Topic string
+
+// Claimable concerns no conversation in particular, and has an empty name. The others carry a conversation's name.
+const (
+	// Claimable: a conversation that nobody owns may have work.
+	Claimable Topic = "claimable"
+	// Mail: an owned conversation has a new message.
+	Mail Topic = "mail"
+	// Requested: an owned conversation has a new request.
+	Requested Topic = "requested"
+	// Changed: a message or a request of the conversation has moved on.
+	Changed Topic = "changed"
+)
+
+const (
+	notifyChannel  = "hubkeeper"
+	listenerPing   = 15 * time.Second
+	listenerRedial = 500 * time.Millisecond
+)
+
+type signal struct {
+	topic Topic
+	name  string
+}
+
+// signals wakes this process's waiters at once, and other hosts' through NOTIFY. NOTIFY serialises the commits
+// that carry it, so it is sent after the writes and coalesced.
+type signals struct {
+	pool   *pgxpool.Pool
+	log    zerolog.Logger
+	origin string
+	send   chan struct{}
+
+	mu      sync.Mutex
+	waiters map[signal]map[chan struct{}]struct{}
+	unsent  map[signal]struct{}
+}
+
+func newSignals(pool *pgxpool.Pool, log zerolog.Logger) *signals {
+	return &signals{
+		pool: pool, log: log, origin: rand.Text(), send: make(chan struct{}, 1),
+		waiters: map[signal]map[chan struct{}]struct{}{}, unsent: map[signal]struct{}{},
+	}
+}
+
+// Subscribe returns a channel that holds a token whenever the topic was signalled since it was last read.
+func (s *Store) Subscribe(topic Topic, name string) (wake chan struct{}, cancel func()) {
+	g, key := s.signals, signal{topic, name}
+	wake = make(chan struct{}, 1)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.waiters[key] == nil {
+		g.waiters[key] = map[chan struct{}]struct{}{}
+	}
+	g.waiters[key][wake] = struct{}{}
+	return wake, func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.waiters[key], wake)
+		if len(g.waiters[key]) == 0 {
+			delete(g.waiters, key)
+		}
+	}
+}
+
+// Poke leaves a token in a channel of capacity one, unless one is there already.
+func Poke(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// publishWork tells a conversation's owner of new work or, if it has none, tells every host.
+func (g *signals) publishWork(topic Topic, name string, owned bool) {
+	if owned {
+		g.publish(topic, name)
+	} else {
+		g.publish(Claimable, "")
+	}
+}
+
+func (g *signals) publish(topic Topic, name string) {
+	key := signal{topic, name}
+	g.deliver(key)
+	g.mu.Lock()
+	g.unsent[key] = struct{}{}
+	g.mu.Unlock()
+	Poke(g.send)
+}
+
+func (g *signals) deliver(key signal) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for wake := range g.waiters[key] {
+		Poke(wake)
+	}
+}
+
+func (g *signals) deliverAll() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, waiters := range g.waiters {
+		for wake := range waiters {
+			Poke(wake)
+		}
+	}
+}
+
+func (g *signals) broadcast(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-g.send:
+		}
+		g.mu.Lock()
+		payloads := make([]string, 0, len(g.unsent))
+		for key := range g.unsent {
+			payloads = append(payloads, g.origin+" "+string(key.topic)+" "+key.name)
+		}
+		clear(g.unsent)
+		g.mu.Unlock()
+		if _, err := g.pool.Exec(ctx, `SELECT pg_notify($1, unnest($2::text[]))`, notifyChannel, payloads); err != nil {
+			g.log.Debug().Err(err).Msg("signal not sent; other hosts will find the work by polling")
+		}
+	}
+}
+
+func (g *signals) listen(ctx context.Context) {
+	for {
+		err := g.listenOnce(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(listenerRedial):
+			g.log.Debug().Err(err).Msg("reconnecting the database listener")
+		}
+	}
+}
+
+func (g *signals) listenOnce(ctx context.Context) error {
+	conn, err := pgx.ConnectConfig(ctx, g.pool.Config().ConnConfig)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(context.WithoutCancel(ctx))
+	if _, err := conn.Exec(ctx, "LISTEN "+notifyChannel); err != nil {
+		return err
+	}
+	g.deliverAll() // Whatever was signalled while nobody listened.
+	for {
+		if err := g.receive(ctx, conn); err != nil {
+			return err
+		}
+	}
+}
+
+// receive delivers one notification, or pings a quiet connection to learn whether it is dead.
+func (g *signals) receive(ctx context.Context, conn *pgx.Conn) error {
+	waiting, cancel := context.WithTimeout(ctx, listenerPing)
+	defer cancel()
+	notification, err := conn.WaitForNotification(waiting)
+	if err != nil {
+		pinging, cancel := context.WithTimeout(ctx, connectTimeout)
+		defer cancel()
+		return conn.Ping(pinging)
+	}
+	if parts := strings.SplitN(notification.Payload, " ", 3); len(parts) == 3 && parts[0] != g.origin {
+		g.deliver(signal{Topic(parts[1]), parts[2]})
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+// Package store holds all of hubkeeper's SQL. PostgreSQL is the queue, the record and the only coordinator.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+	"github.com/rs/zerolog"
+
+	"hubkeeper/migrations"
+)
+
+// ErrNotFound means that no row has the given name or id.
+var ErrNotFound = errors.New("not found")
+
+// ErrNewerSchema means that a later release has migrated the database.
+var ErrNewerSchema = errors.New("the database was migrated by a newer hubkeeper")
+
+const (
+	connectTimeout = 5 * time.Second
+	minPoolSize    = 8
+)
+
+// Store is a connection pool, and the signals that tell waiters when to look again.
+type Store struct {
+	pool    *pgxpool.Pool
+	signals *signals
+	stop    context.CancelFunc
+	loops   sync.WaitGroup
+	// Installation identifies the database's hubkeeper installation, and labels its containers.
+	Installation string
+}
+
+// Open connects, applies migrations and starts listening for other hosts' signals.
+func Open(ctx context.Context, url string, log zerolog.Logger) (*Store, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx quotes the string, and cannot find the password in one that it cannot parse.
+		return nil, errors.New("not a PostgreSQL connection string, such as postgres://user:password@host/database")
+	}
+	config.MaxConns = max(config.MaxConns, minPoolSize)
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{pool: pool, signals: newSignals(pool, log)}
+	if err := s.migrate(ctx); err != nil {
+		pool.Close()
+		return nil, err
+	}
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.loops.Go(func() { s.signals.broadcast(ctx) })
+	s.loops.Go(func() { s.signals.listen(ctx) })
+	return s, nil
+}
+
+// Close ends the store's loops and connections.
+func (s *Store) Close() {
+	s.stop()
+	s.loops.Wait()
+	s.pool.Close()
+}
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
+
+func (s *Store) migrate(ctx context.Context) error {
+	if err := s.Ping(ctx); err != nil {
+		return err
+	}
+	db := stdlib.OpenDBFromPool(s.pool)
+	defer db.Close()
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
+	if err != nil {
+		return err
+	}
+	migrator, err := goose.NewProvider(goose.DialectPostgres, db, migrations.Files,
+		goose.WithSessionLocker(locker), goose.WithTableName("hubkeeper_schema"))
+	if err != nil {
+		return err
+	}
+	current, known, err := migrator.GetVersions(ctx)
+	if err != nil {
+		return fmt.Errorf("read the schema version: %w", err)
+	}
+	if current > known {
+		return fmt.Errorf("%w (schema %d, this build knows %d): run that release or a later one", ErrNewerSchema, current, known)
+	}
+	if _, err := migrator.Up(ctx); err != nil {
+		return fmt.Errorf("migrate: %w", err)
+	}
+	return s.row(ctx, `SELECT id FROM installation`, nil, &s.Installation)
+}

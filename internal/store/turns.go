@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// A turn takes the waiting messages up to these bounds, and always at least one.
+const (
+	turnMessages = 50
+	turnBytes    = 256 << 10
+)
+
+// Turn is the waiting messages as one prompt, and what has gone wrong with it so far.
+type Turn struct {
+	ID   uuid.UUID
+	Text string
+	// PromptID is that of the last prompt which may have been sent: ID for Text itself, any other for "Continue.".
+	PromptID uuid.UUID
+	// Fresh means that the turn began with this call, so nothing of it has been sent.
+	Fresh bool
+	// Wait is what remains of its back-off.
+	Wait time.Duration
+	Setbacks
+}
+
+// Setbacks are a turn's record of interruptions.
+type Setbacks struct {
+	Crashes, Stalls, OutageTries int
+	// OutageFor is how long the present outage has lasted.
+	OutageFor time.Duration
+	// Rescue is why the session must be rotated before the next try, if it must.
+	Rescue  Reason
+	Rescued bool
+	Notice  string
+}
+
+// NextTurn returns the conversation's open turn, or begins one from its queued messages. It is nil with no mail.
+func (s *Store) NextTurn(ctx context.Context, lease Lease) (*Turn, error) {
+	var t Turn
+	newID := uuid.Must(uuid.NewV7())
+	err := s.fenced(ctx, lease, statement{sql: `
+		WITH queued AS (
+			SELECT id, row_number() OVER inline AS place, sum(octet_length(text)) OVER inline AS bytes
+			FROM messages WHERE conversation_id = $1 AND turn_id IS NULL WINDOW inline AS (ORDER BY seq) ORDER BY seq LIMIT $3),
+		begun AS (
+			INSERT INTO turns (id, conversation_id, prompt_id) SELECT $2, $1, $2 WHERE EXISTS (SELECT FROM queued)
+			ON CONFLICT (conversation_id) WHERE status = 'running' DO NOTHING RETURNING id),
+		busy AS (
+			UPDATE conversations SET state = 'busy' WHERE id = $1 AND state = 'idle' AND EXISTS (SELECT FROM begun))
+		UPDATE messages SET turn_id = $2
+		WHERE id = ANY(ARRAY(SELECT id FROM queued WHERE place = 1 OR bytes <= $4)) AND EXISTS (SELECT FROM begun)`,
+		params: args{lease.ID, newID, turnMessages, turnBytes},
+	}, statement{`
+		SELECT t.id, (SELECT string_agg(text, E'\n\n' ORDER BY seq) FROM messages WHERE turn_id = t.id), prompt_id,
+			greatest(retry_at, now()) - now(), crashes, stalls, outage_tries, now() - coalesce(outage_since, now()), rescue, rescued, notice
+		FROM turns t JOIN conversations c ON c.id = conversation_id WHERE conversation_id = $1 AND status = 'running'`,
+		args{lease.ID},
+		[]any{&t.ID, &t.Text, &t.PromptID, &t.Wait, &t.Crashes, &t.Stalls, &t.OutageTries, &t.OutageFor, &t.Rescue, &t.Rescued, &t.Notice},
+	})
+	if err != nil || t.ID == uuid.Nil {
+		return nil, err
+	}
+	t.Fresh = t.ID == newID
+	return &t, nil
+}
+
+// SetPrompt commits the id of a "Continue." before it is sent.
+func (s *Store) SetPrompt(ctx context.Context, lease Lease, turnID, promptID uuid.UUID) error {
+	return s.fenced(ctx, lease, statement{sql: `UPDATE turns SET prompt_id = $2 WHERE id = $1`, params: args{turnID, promptID}})
+}
+
+// Notify tells a turn's senders why it is late.
+func (s *Store) Notify(ctx context.Context, lease Lease, turnID uuid.UUID, notice string) error {
+	defer s.signals.publish(Changed, lease.Name)
+	return s.fenced(ctx, lease, statement{sql: `UPDATE turns SET notice = $2 WHERE id = $1`, params: args{turnID, notice}})
+}
+
+// DeferTurn records a setback. The turn stays open, to be tried again after delay.
+func (s *Store) DeferTurn(ctx context.Context, lease Lease, turnID uuid.UUID, b Setbacks, delay time.Duration) error {
+	defer s.signals.publish(Changed, lease.Name)
+	return s.fenced(ctx, lease, statement{
+		sql: `UPDATE turns SET crashes = $2, stalls = $3, outage_tries = $4, rescue = $5, notice = $6,
+			outage_since = CASE WHEN $4 > 0 THEN coalesce(outage_since, now()) END WHERE id = $1`,
+		params: args{turnID, b.Crashes, b.Stalls, b.OutageTries, b.Rescue, b.Notice},
+	}, statement{
+		sql:    `UPDATE conversations SET retry_at = now() + $2, state = replace(state, 'busy', 'idle') WHERE id = $1`,
+		params: args{lease.ID, delay},
+	})
+}
+
+// Ending is how a turn ended: with an Error, or else with a Reply, which is empty if the agent had nothing to say.
+type Ending struct {
+	Reply, Error string
+}
+
+// EndTurn commits the ending of all of a turn's messages, and reports whether more are waiting.
+// If so, the conversation goes to the back of the line.
+func (s *Store) EndTurn(ctx context.Context, lease Lease, turnID uuid.UUID, ending Ending) (more bool, err error) {
+	defer s.signals.publish(Changed, lease.Name)
+	err = s.fenced(ctx, lease, statement{
+		sql: `UPDATE turns SET status = CASE WHEN $3 = '' THEN 'answered' ELSE 'failed' END, reply = $2, error = $3, ended_at = now()
+			WHERE id = $1 AND status = 'running'`,
+		params: args{turnID, ending.Reply, ending.Error},
+	}, statement{`
+		UPDATE conversations SET session_turns = session_turns + (session_id <> '')::int, active_at = now(), retry_at = '-infinity',
+			state = replace(state, 'busy', 'idle'),
+			waiting_since = (SELECT now() FROM messages WHERE conversation_id = $1 AND turn_id IS NULL LIMIT 1)
+		WHERE id = $1 RETURNING waiting_since IS NOT NULL`,
+		args{lease.ID}, []any{&more},
+	})
+	return more, err
+}
+
+// Exchange is an ended turn, as its senders saw it.
+type Exchange struct {
+	At            time.Time
+	Prompt, Reply string
+}
+
+// Exchanges returns a conversation's latest ended turns, oldest first.
+func (s *Store) Exchanges(ctx context.Context, conversationID int64, limit int) ([]Exchange, error) {
+	return list(ctx, s, `
+		SELECT started_at, (SELECT string_agg(text, E'\n\n' ORDER BY seq) FROM messages WHERE turn_id = t.id), reply
+		FROM (SELECT * FROM turns WHERE conversation_id = $1 AND status <> 'running' ORDER BY started_at DESC LIMIT $2) t
+		ORDER BY started_at`,
+		args{conversationID, limit}, func(e *Exchange) []any { return []any{&e.At, &e.Prompt, &e.Reply} })
+}
+
+// OpeningRequest returns the text of a conversation's first message, or nothing if that is still waiting for its ending.
+func (s *Store) OpeningRequest(ctx context.Context, conversationID int64) (text string, err error) {
+	err = s.row(ctx, `SELECT coalesce((SELECT text FROM messages m JOIN turns t ON t.id = turn_id
+		WHERE m.conversation_id = $1 AND seq = 1 AND status <> 'running'), '')`, args{conversationID}, &text)
+	return text, err
+}
