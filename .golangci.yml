@@ -66,7 +66,7 @@ linters:
           deny:
             - pkg: github.com/docker/docker
         sql-lives-in-the-store:
-          files: ["$all", "!$test", "!**/internal/store/**", "!**/internal/postgres/**"]
+          files: ["$all", "!$test", "!**/internal/store/**", "!**/internal/postgres/**", "!**/internal/testdb/**"]
           deny:
             - pkg: github.com/jackc/pgx
   exclusions:

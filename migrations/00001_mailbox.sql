@@ -115,6 +115,7 @@ CREATE TABLE rotations (
     title           text NOT NULL,
     tag             text NOT NULL,
     markdown        text NOT NULL DEFAULT '', -- relative to the data directory
+    hand_off        text NOT NULL DEFAULT '', -- what the successor was told, in case its transcript is lost
     rotated_at      timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (conversation_id, generation)
 );

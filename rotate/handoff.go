@@ -7,9 +7,6 @@ import (
 	"hubkeeper/provider"
 )
 
-// resumePrompt is what an agent is told after an interruption. It means nothing without the prompt before it.
-const resumePrompt = "Continue."
-
 // handOff gathers, in bounded memory, what a successor needs from a session's entries.
 // Its text is already cleaned, by quotable or listable.
 type handOff struct {
@@ -61,7 +58,7 @@ func (h *handOff) addPrompt(entry *provider.Entry) {
 		h.inPendingTurn, h.pendingText = true, entry.Text
 		return
 	}
-	if h.inPendingTurn && strings.TrimSpace(entry.Text) == resumePrompt {
+	if h.inPendingTurn && strings.TrimSpace(entry.Text) == ContinuePrompt {
 		return
 	}
 	if h.pendingText == "" {

@@ -72,9 +72,21 @@ func ParseEnvironment(pairs []string) Environment {
 // Load reads every setting. Its error has a line for each bad one, naming the variable and what it takes.
 // The others are set even then.
 func Load(env Environment) (Config, error) {
+	return load(env, func(setting) bool { return true })
+}
+
+// LoadForClient reads only what finds the daemon, so that a command works for a user who cannot read its other secrets.
+func LoadForClient(env Environment) (Config, error) {
+	return load(env, func(s setting) bool { return s.client })
+}
+
+func load(env Environment, wanted func(setting) bool) (Config, error) {
 	c := Config{Path: env["PATH"]}
 	var faults []error
 	for _, s := range settings(&c) {
+		if !wanted(s) {
+			continue
+		}
 		warning, err := s.load(env)
 		if warning != "" {
 			c.Warnings = append(c.Warnings, warning)

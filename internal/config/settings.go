@@ -15,7 +15,9 @@ type setting struct {
 	secret bool
 	// lenient settings fall back to their default with a warning, instead of stopping start-up.
 	lenient bool
-	help    string
+	// client settings are those that commands need to find the daemon.
+	client bool
+	help   string
 }
 
 func settings(c *Config) []setting {
@@ -63,7 +65,7 @@ func settings(c *Config) []setting {
 			help: "How long running turns get after SIGTERM. The rest go on at the next start.",
 		},
 		{
-			name: "HUBKEEPER_DATA_DIR", value: folder(&c.DataDir), derive: defaultDataDir,
+			name: "HUBKEEPER_DATA_DIR", value: folder(&c.DataDir), derive: defaultDataDir, client: true,
 			fallback: "`/var/lib/hubkeeper` as root, else `$XDG_STATE_HOME/hubkeeper`",
 			help:     "Workspaces, transcripts, archives and the private database. The engine must see it at this path.",
 		},
@@ -81,11 +83,11 @@ func settings(c *Config) []setting {
 			help: "Where the private server's `initdb` and `postgres` are. Unset: `PATH`, then `/usr/lib/postgresql/*/bin`.",
 		},
 		{
-			name: "HUBKEEPER_LISTEN", value: hostPort(&c.Listen), fallback: "127.0.0.1:8420",
+			name: "HUBKEEPER_LISTEN", value: hostPort(&c.Listen), fallback: "127.0.0.1:8420", client: true,
 			help: "Where the API listens, and where commands look for it.",
 		},
 		{
-			name: "HUBKEEPER_API_TOKEN", value: token(&c.APIToken), secret: true,
+			name: "HUBKEEPER_API_TOKEN", value: token(&c.APIToken), secret: true, client: true,
 			help: "The API's bearer token. Unset, the first start makes one in `api-token` in the data directory, mode 0600.",
 		},
 		{

@@ -40,20 +40,15 @@ func (n *Names) fields() []any {
 	}
 }
 
-// SetTitle is an operator's rename. An empty title clears the generated one too.
-func (s *Store) SetTitle(ctx context.Context, name, title string) error {
-	return s.setName(ctx, name, title, `title = $2, title_unwritten = true, generated_title = ''`)
-}
-
-// SetTag is an operator's change of tag.
-func (s *Store) SetTag(ctx context.Context, name, tag string) error {
-	return s.setName(ctx, name, tag, `tag = $2, tag_unwritten = true`)
-}
-
-func (s *Store) setName(ctx context.Context, name, value, change string) error {
+// Rename is an operator's change of the names that are not nil. A new or cleared title replaces a generated one.
+func (s *Store) Rename(ctx context.Context, name string, title, tag *string) error {
 	var id int64
-	return s.row(ctx, `UPDATE conversations SET `+change+`, names_version = names_version + 1 WHERE name = $1 RETURNING id`,
-		args{name, value}, &id)
+	return s.row(ctx, `
+		UPDATE conversations SET names_version = names_version + 1,
+			title = coalesce($2, title), title_unwritten = title_unwritten OR $2 IS NOT NULL,
+			generated_title = CASE WHEN $2 IS NULL THEN generated_title ELSE '' END,
+			tag = coalesce($3, tag), tag_unwritten = tag_unwritten OR $3 IS NOT NULL
+		WHERE name = $1 RETURNING id`, args{name, title, tag}, &id)
 }
 
 // SaveNames stores names, unless an operator has changed one since they were read.

@@ -19,8 +19,13 @@ func storableText(text string) string {
 
 func (a args) storable() []any {
 	for i, arg := range a {
-		if text, ok := arg.(string); ok {
+		switch text := arg.(type) {
+		case string:
 			a[i] = storableText(text)
+		case *string:
+			if text != nil {
+				a[i] = storableText(*text)
+			}
 		}
 	}
 	return a

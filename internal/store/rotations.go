@@ -69,6 +69,15 @@ func (s *Store) rotations(ctx context.Context, conversationID int64, which strin
 		args{conversationID}, (*Rotation).fields)
 }
 
+// LastHandOff returns the newest hand-off that a conversation was given and when, or nothing.
+func (s *Store) LastHandOff(ctx context.Context, conversationID int64) (text string, at time.Time, err error) {
+	err = s.transact(ctx, statement{
+		`SELECT hand_off, rotated_at FROM rotations WHERE conversation_id = $1 AND hand_off <> '' ORDER BY generation DESC LIMIT 1`,
+		args{conversationID}, []any{&text, &at},
+	})
+	return text, at, err
+}
+
 // RescueWait returns how long it is until the conversation has had fewer than limit rescues in a window.
 func (s *Store) RescueWait(ctx context.Context, lease Lease, limit int, window time.Duration) (wait time.Duration, err error) {
 	err = s.row(ctx, `SELECT greatest(interval '0', (SELECT rotated_at + $3 - now() FROM rotations
@@ -98,8 +107,8 @@ func (s *Store) DropPlannedRotation(ctx context.Context, lease Lease) error {
 
 // Switch makes the planned rotation's successor the continuation, in one transaction.
 // An open turn starts over in it, and is due at once.
-func (s *Store) Switch(ctx context.Context, lease Lease, r Rotation, origin Origin) error {
-	return s.fenced(ctx, lease, switchRotation(lease, r), continueWith(lease, r.SuccessorID, r.Generation+1, origin), statement{
+func (s *Store) Switch(ctx context.Context, lease Lease, r Rotation, origin Origin, handOff string) error {
+	return s.fenced(ctx, lease, switchRotation(lease, r, handOff), continueWith(lease, r.SuccessorID, r.Generation+1, origin), statement{
 		sql:    `UPDATE turns SET prompt_id = id, rescue = '', rescued = rescued OR $2 WHERE conversation_id = $1 AND status = 'running'`,
 		params: args{lease.ID, r.Reason.Rescue()},
 	})
@@ -107,7 +116,7 @@ func (s *Store) Switch(ctx context.Context, lease Lease, r Rotation, origin Orig
 
 // FollowCLI records that the running CLI left one session for another.
 func (s *Store) FollowCLI(ctx context.Context, lease Lease, r Rotation) error {
-	return s.fenced(ctx, lease, planRotation(lease, r), switchRotation(lease, r), continueWith(lease, r.SuccessorID, r.Generation+1, OriginNew))
+	return s.fenced(ctx, lease, planRotation(lease, r), switchRotation(lease, r, ""), continueWith(lease, r.SuccessorID, r.Generation+1, OriginNew))
 }
 
 // AdoptSession makes an imported session the first of a conversation that has had none.
@@ -115,10 +124,11 @@ func (s *Store) AdoptSession(ctx context.Context, lease Lease, sessionID string)
 	return s.fenced(ctx, lease, continueWith(lease, sessionID, 1, OriginImported))
 }
 
-func switchRotation(lease Lease, r Rotation) statement {
+func switchRotation(lease Lease, r Rotation, handOff string) statement {
 	return statement{
-		sql:    `UPDATE rotations SET state = 'switched', successor_id = $3, markdown = $4 WHERE conversation_id = $1 AND generation = $2`,
-		params: args{lease.ID, r.Generation, r.SuccessorID, r.Markdown},
+		sql: `UPDATE rotations SET state = 'switched', successor_id = $3, markdown = $4, hand_off = $5
+			WHERE conversation_id = $1 AND generation = $2`,
+		params: args{lease.ID, r.Generation, r.SuccessorID, r.Markdown, handOff},
 	}
 }
 

@@ -24,12 +24,17 @@ func (s *Store) BeginRun(ctx context.Context, lease Lease, runID, host string) e
 	}, setState(lease, Starting))
 }
 
-// EndRun records that a run is dead, and why.
-func (s *Store) EndRun(ctx context.Context, lease Lease, runID string, stop runstate.Stop) error {
+// SetStop records why a run ends. The first reason stands.
+func (s *Store) SetStop(ctx context.Context, lease Lease, runID string, stop runstate.Stop) error {
 	return s.fenced(ctx, lease, statement{
-		sql:    `UPDATE runs SET ended_at = now(), stop_reason = $2, stop_detail = $3 WHERE id = $1 AND ended_at IS NULL`,
+		sql:    `UPDATE runs SET stop_reason = $2, stop_detail = $3 WHERE id = $1 AND stop_reason = ''`,
 		params: args{runID, stop.Reason, stop.Detail},
-	}, setState(lease, Asleep))
+	})
+}
+
+// EndRun records that a run is dead, and that nothing remains to be done about it.
+func (s *Store) EndRun(ctx context.Context, lease Lease, runID string) error {
+	return s.fenced(ctx, lease, statement{sql: `UPDATE runs SET ended_at = now() WHERE id = $1`, params: args{runID}}, setState(lease, Asleep))
 }
 
 // Runs returns a conversation's latest runs, newest first. Only the newest can be open.

@@ -67,6 +67,12 @@ func (s *Store) NextTurn(ctx context.Context, lease Lease) (*Turn, error) {
 	return &t, nil
 }
 
+// OpenTurnID returns the id of the conversation's open turn, or nothing.
+func (s *Store) OpenTurnID(ctx context.Context, conversationID int64) (id string, err error) {
+	err = s.row(ctx, `SELECT coalesce((SELECT id::text FROM turns WHERE conversation_id = $1 AND status = 'running'), '')`, args{conversationID}, &id)
+	return id, err
+}
+
 // SetPrompt commits the id of a "Continue." before it is sent.
 func (s *Store) SetPrompt(ctx context.Context, lease Lease, turnID, promptID uuid.UUID) error {
 	return s.fenced(ctx, lease, statement{sql: `UPDATE turns SET prompt_id = $2 WHERE id = $1`, params: args{turnID, promptID}})
@@ -120,13 +126,13 @@ type Exchange struct {
 	Prompt, Reply string
 }
 
-// Exchanges returns a conversation's latest ended turns, oldest first.
-func (s *Store) Exchanges(ctx context.Context, conversationID int64, limit int) ([]Exchange, error) {
+// Exchanges returns a conversation's latest turns that ended after since, oldest first.
+func (s *Store) Exchanges(ctx context.Context, conversationID int64, since time.Time, limit int) ([]Exchange, error) {
 	return list(ctx, s, `
 		SELECT started_at, (SELECT string_agg(text, E'\n\n' ORDER BY seq) FROM messages WHERE turn_id = t.id), reply
-		FROM (SELECT * FROM turns WHERE conversation_id = $1 AND status <> 'running' ORDER BY started_at DESC LIMIT $2) t
+		FROM (SELECT * FROM turns WHERE conversation_id = $1 AND ended_at > $2 ORDER BY started_at DESC LIMIT $3) t
 		ORDER BY started_at`,
-		args{conversationID, limit}, func(e *Exchange) []any { return []any{&e.At, &e.Prompt, &e.Reply} })
+		args{conversationID, since, limit}, func(e *Exchange) []any { return []any{&e.At, &e.Prompt, &e.Reply} })
 }
 
 // OpeningRequest returns the text of a conversation's first message, or nothing if that is still waiting for its ending.

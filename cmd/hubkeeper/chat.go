@@ -1,0 +1,61 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"hubkeeper/internal/api"
+	"hubkeeper/internal/client"
+	"hubkeeper/internal/store"
+)
+
+type chatCommand struct {
+	Name string `arg:"" help:"The conversation. A new name creates it."`
+}
+
+func (c chatCommand) Run(ctx context.Context, daemon *client.Client) error {
+	if err := store.CheckName(c.Name); err != nil {
+		return err
+	}
+	prompt := ""
+	if isTerminal(os.Stdin) {
+		prompt = c.Name + "> "
+		fmt.Fprintln(os.Stderr, "Each line is a message; end one with \\ to go on. Ctrl-D leaves, and the conversation stays.")
+	}
+	lines := bufio.NewScanner(stdinText())
+	lines.Buffer(nil, api.MaxBodyBytes)
+	for {
+		fmt.Fprint(os.Stderr, prompt)
+		text, more := nextMessage(lines)
+		if strings.TrimSpace(text) != "" {
+			message, err := daemon.Ask(ctx, c.Name, text, "", warn)
+			if err != nil {
+				return err
+			}
+			if err := printEnding(message); err != nil {
+				warn(err.Error())
+			}
+		}
+		if errors.Is(lines.Err(), bufio.ErrTooLong) {
+			return fmt.Errorf("a line is over the limit of %s", size(api.MaxBodyBytes))
+		}
+		if !more {
+			return lines.Err()
+		}
+	}
+}
+
+func nextMessage(lines *bufio.Scanner) (text string, more bool) {
+	for lines.Scan() {
+		line, continued := strings.CutSuffix(lines.Text(), `\`)
+		if !continued {
+			return text + line, true
+		}
+		text += line + "\n"
+	}
+	return text, false
+}

@@ -1,0 +1,69 @@
+// Command hubkeeper supervises long-lived coding agents, and is the operator's client for that supervisor.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"hubkeeper/internal/client"
+	"hubkeeper/internal/config"
+	"hubkeeper/internal/plaintext"
+	"hubkeeper/internal/shim"
+)
+
+type commands struct {
+	Serve   serveCommand   `cmd:"" group:"Run" help:"Run the supervisor. The environment configures it."`
+	Image   imageCommand   `cmd:"" group:"Run" help:"Work with the agent image."`
+	Demo    demoCommand    `cmd:"" group:"Run" help:"Watch a hub answer, rotate and sleep, on a scripted model."`
+	Version versionCommand `cmd:"" group:"Run" help:"Print the version."`
+
+	Send   sendCommand   `cmd:"" group:"Conversations" help:"Send a message and print the reply."`
+	Chat   chatCommand   `cmd:"" group:"Conversations" help:"Talk to a conversation, a line at a time."`
+	Ls     lsCommand     `cmd:"" group:"Conversations" help:"List conversations."`
+	Show   showCommand   `cmd:"" group:"Conversations" help:"Show a conversation's session, archives and latest runs."`
+	Rename renameCommand `cmd:"" group:"Conversations" help:"Set a conversation's title."`
+	Tag    tagCommand    `cmd:"" group:"Conversations" help:"Set a conversation's tag."`
+	Rotate rotateCommand `cmd:"" group:"Conversations" help:"Rotate a conversation's session, once its turn has ended."`
+	Stop   stopCommand   `cmd:"" group:"Conversations" help:"Stop a conversation's container. The next message wakes it."`
+	Import importCommand `cmd:"" group:"Conversations" help:"Copy a transcript in as a conversation's session."`
+}
+
+// exitStatus ends a command that has already said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() {
+	// The shim starts in every container, so it pays for no flag parsing.
+	if len(os.Args) > 1 && os.Args[1] == "shim" {
+		os.Exit(shim.Main(os.Args[2:]))
+	}
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
+	env := config.ParseEnvironment(os.Environ())
+	err := kong.Parse(&commands{},
+		kong.Name("hubkeeper"),
+		kong.Description("A supervisor for long-lived coding agents: a hub never goes silent, and never forgets."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.BindTo(context.Background(), (*context.Context)(nil)),
+		kong.Bind(env),
+		kong.BindSingletonProvider(config.Load),
+		kong.BindToProvider(func() (*client.Client, error) { return client.New(env) }),
+	).Run()
+	if status, silent := errors.AsType[exitStatus](err); silent {
+		os.Exit(int(status))
+	}
+	if err != nil {
+		warn(strings.ReplaceAll(err.Error(), "\n", "; "))
+		os.Exit(1)
+	}
+}
+
+// warn prints one line beside a command's output.
+func warn(text string) { fmt.Fprintln(os.Stderr, "hubkeeper: "+plaintext.Line(text)) }

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
+
+	"hubkeeper/internal/api"
+	"hubkeeper/internal/plaintext"
+)
+
+// report is embedded in every command that has a result.
+type report struct {
+	JSON bool `help:"Print the result as JSON."`
+}
+
+// print shows result as JSON, or has forPeople lay it out.
+func (r report) print(result any, forPeople func(*table)) error {
+	out := bufio.NewWriter(os.Stdout)
+	if r.JSON {
+		if err := json.MarshalWrite(out, result, api.JSON, jsontext.WithIndent("  ")); err != nil {
+			return err
+		}
+		_ = out.WriteByte('\n') // Flush reports it.
+		return out.Flush()
+	}
+	t := &table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
+	forPeople(t)
+	_ = t.writer.Flush() // Flush reports it.
+	return out.Flush()
+}
+
+// table aligns rows. Its cells may be anyone's text: none can hold a control code.
+type table struct{ writer *tabwriter.Writer }
+
+func (t *table) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = plaintext.Line(fmt.Sprint(cell))
+	}
+	_, _ = fmt.Fprintln(t.writer, strings.TrimRight(strings.Join(texts, "\t"), "\t")) // Flush reports it.
+}
+
+// say prints a sentence, and ends the columns above it.
+func (t *table) say(format string, args ...any) { t.row(fmt.Sprintf(format, args...)) }
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+func ago(at time.Time) string { return humanize.Time(at) }
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

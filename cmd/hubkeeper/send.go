@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"hubkeeper/internal/api"
+	"hubkeeper/internal/client"
+	"hubkeeper/internal/plaintext"
+	"hubkeeper/internal/store"
+)
+
+type sendCommand struct {
+	report
+	Name    string        `arg:"" help:"The conversation. A new name creates it."`
+	Text    []string      `arg:"" optional:"" help:"The message. With none, or -, it is read from standard input."`
+	Key     string        `help:"An idempotency key: sending again with the same one queues nothing new."`
+	NoWait  bool          `help:"Print the message's id instead of waiting for its reply."`
+	Timeout time.Duration `help:"Stop waiting after this long. The message stays queued."`
+}
+
+func (c sendCommand) Run(ctx context.Context, daemon *client.Client) error {
+	text, err := c.text()
+	if err != nil {
+		return err
+	}
+	if c.NoWait {
+		message, err := daemon.Post(ctx, c.Name, text, c.Key, 0)
+		if err != nil {
+			return err
+		}
+		return c.print(message, func(t *table) { t.row(message.ID) })
+	}
+	if c.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.Timeout)
+		defer cancel()
+	}
+	message, err := daemon.Ask(ctx, c.Name, text, c.Key, warn)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("no reply within %s; an accepted message stays queued: see `hubkeeper show %s`", c.Timeout, c.Name)
+	}
+	if err != nil {
+		return err
+	}
+	if !c.JSON {
+		return printEnding(message)
+	}
+	if err := c.print(message, nil); err != nil || message.Status == store.Answered {
+		return err
+	}
+	return exitStatus(1)
+}
+
+func (c sendCommand) text() (string, error) {
+	if text := strings.Join(c.Text, " "); len(c.Text) > 0 && text != "-" {
+		return text, nil
+	}
+	if isTerminal(os.Stdin) {
+		warn("type the message, then Ctrl-D")
+	}
+	text, err := io.ReadAll(io.LimitReader(stdinText(), api.MaxBodyBytes+1))
+	if len(text) > api.MaxBodyBytes {
+		return "", fmt.Errorf("the message is over the limit of %s", size(api.MaxBodyBytes))
+	}
+	return strings.TrimRight(string(text), "\r\n"), err
+}
+
+func stdinText() io.Reader {
+	return transform.NewReader(os.Stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+}
+
+func printEnding(message api.Message) error {
+	switch {
+	case message.Status == store.Failed:
+		return errors.New(message.Error)
+	case message.Reply == "":
+		warn("the agent ended its turn with nothing to say")
+		return nil
+	}
+	_, err := fmt.Println(plaintext.Printable(message.Reply))
+	return err
+}

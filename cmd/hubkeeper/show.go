@@ -1,0 +1,50 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"hubkeeper/internal/client"
+)
+
+// named is embedded in the commands that act on one existing conversation.
+type named struct {
+	report
+	Name string `arg:"" help:"The conversation."`
+}
+
+type showCommand struct{ named }
+
+func (c showCommand) Run(ctx context.Context, daemon *client.Client) error {
+	shown, err := daemon.Conversation(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	return c.print(shown, func(t *table) {
+		t.row("Name", shown.Name)
+		t.row("Title", cmp.Or(shown.Title, "-"))
+		t.row("Tag", cmp.Or(shown.Tag, "-"))
+		t.row("State", shown.State)
+		t.row("Host", cmp.Or(shown.Host, "-"))
+		t.row("Active", ago(shown.ActiveAt))
+		t.row("Generation", shown.Session.Generation)
+		t.row("Session", cmp.Or(shown.Session.ID, "-"))
+		t.row("Size", size(shown.Session.Bytes))
+		t.row("Transcript", cmp.Or(shown.Session.Transcript, "-"))
+		t.row("Workspace", shown.Workspace)
+		if len(shown.Archives) > 0 {
+			t.row()
+			t.row("GEN", "ROTATED", "REASON", "SIZE", "SUMMARY")
+		}
+		for _, a := range shown.Archives {
+			t.row(a.Generation, ago(a.RotatedAt), a.Reason, size(a.Bytes), cmp.Or(a.Markdown, "-"))
+		}
+		if len(shown.Runs) > 0 {
+			t.row()
+			t.row("RUN", "STARTED", "STOPPED FOR", "DETAIL")
+		}
+		for _, run := range shown.Runs {
+			t.row(run.ID, ago(run.StartedAt), cmp.Or(run.StopReason, "-"), run.StopDetail)
+		}
+	})
+}

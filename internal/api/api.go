@@ -1,0 +1,129 @@
+// Package api serves the HTTP API. It works through the store alone, so any host can take any call.
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"hubkeeper/internal/layout"
+	"hubkeeper/internal/store"
+	"hubkeeper/provider"
+)
+
+const readyTimeout = 2 * time.Second
+
+// Server is the API's handlers and what they read.
+type Server struct {
+	Store    *store.Store
+	Provider provider.Offline
+	Data     layout.Data
+	Token    string
+	Log      zerolog.Logger
+	// Closing ends long waits early when it is closed.
+	Closing <-chan struct{}
+}
+
+// route is one operation. Its handler returns the response's body, or an error.
+type route struct {
+	method, path string
+	handle       func(http.ResponseWriter, *http.Request) (any, error)
+	// open routes need no token, and show no conversation.
+	open bool
+}
+
+func (s *Server) routes() []route {
+	const conversation = "/v1/conversations/{name}"
+	return []route{
+		{method: "GET", path: "/healthz", handle: s.health, open: true},
+		{method: "GET", path: "/readyz", handle: s.ready, open: true},
+		{method: "GET", path: "/v1/messages/{id}", handle: s.getMessage},
+		{method: "GET", path: "/v1/conversations", handle: s.listConversations},
+		{method: "GET", path: conversation, handle: s.getConversation},
+		{method: "PATCH", path: conversation, handle: s.patchConversation},
+		{method: "POST", path: conversation + "/messages", handle: s.postMessage},
+		{method: "GET", path: conversation + "/messages", handle: s.listMessages},
+		{method: "POST", path: conversation + "/stop", handle: s.request(store.RequestStop)},
+		{method: "POST", path: conversation + "/rotate", handle: s.request(store.RequestRotate)},
+		{method: "POST", path: conversation + "/import", handle: s.importTranscript},
+	}
+}
+
+// Handler returns the whole API.
+func (s *Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	methods := map[string][]string{}
+	for _, route := range s.routes() {
+		mux.Handle(route.method+" "+route.path, s.serve(route))
+		methods[route.path] = append(methods[route.path], route.method)
+	}
+	for path, allowed := range methods {
+		mux.Handle(path, s.serve(route{handle: func(w http.ResponseWriter, r *http.Request) (any, error) {
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			return nil, refuse(http.StatusMethodNotAllowed, "this route takes %s, not %s", strings.Join(allowed, " or "), r.Method)
+		}}))
+	}
+	mux.Handle("/", s.serve(route{handle: func(_ http.ResponseWriter, r *http.Request) (any, error) {
+		return nil, refuse(http.StatusNotFound, "no route %.200q", r.URL.Path)
+	}}))
+	// The mux would redirect such a path, and a client would follow it with its message.
+	unclean := s.serve(route{handle: func(_ http.ResponseWriter, r *http.Request) (any, error) {
+		return nil, refuse(http.StatusBadRequest, "bad path %.200q: a conversation name cannot be empty, or hold '/' or a leading '.'", r.URL.Path)
+	}})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if escaped := r.URL.EscapedPath(); escaped != "/" && strings.TrimSuffix(escaped, "/") != path.Clean(escaped) {
+			unclean.ServeHTTP(w, r)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) serve(route route) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body any
+		err := s.admit(w, r, route)
+		if err == nil {
+			body, err = route.handle(w, r)
+		}
+		s.respond(w, r, body, err)
+	})
+}
+
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, route route) error {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !route.open && (!strings.EqualFold(scheme, "Bearer") || !sameSecret(token, s.Token)) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		return refuse(http.StatusUnauthorized, "send the API token as `Authorization: Bearer TOKEN`")
+	}
+	if strings.Contains(route.path, "{name}") {
+		if err := store.CheckName(r.PathValue("name")); err != nil {
+			return refuse(http.StatusBadRequest, "%v", err)
+		}
+	}
+	return nil
+}
+
+func sameSecret(a, b string) bool {
+	sumA, sumB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(sumA[:], sumB[:]) == 1
+}
+
+func (s *Server) health(http.ResponseWriter, *http.Request) (any, error) {
+	return Health{Status: "ok"}, nil
+}
+
+func (s *Server) ready(_ http.ResponseWriter, r *http.Request) (any, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+	defer cancel()
+	if s.Store.Ping(ctx) != nil {
+		return nil, refuse(http.StatusServiceUnavailable, "PostgreSQL does not answer")
+	}
+	return Health{Status: "ok"}, nil
+}

@@ -1,0 +1,129 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"hubkeeper/internal/store"
+)
+
+const maxIdempotencyKey = 255
+
+func (s *Server) postMessage(w http.ResponseWriter, r *http.Request) (any, error) {
+	wait, err := waitOf(r)
+	if err != nil {
+		return nil, err
+	}
+	var posted NewMessage
+	if err := readJSON(w, r, &posted); err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(posted.Text) == "" {
+		return nil, refuse(http.StatusBadRequest, `the message is empty: send {"text":"…"}`)
+	}
+	key := r.Header.Get("Idempotency-Key")
+	if len(key) > maxIdempotencyKey {
+		return nil, refuse(http.StatusBadRequest, "Idempotency-Key is over the limit of %d bytes", maxIdempotencyKey)
+	}
+
+	name := r.PathValue("name")
+	changed, unsubscribe := s.Store.Subscribe(store.Changed, name)
+	defer unsubscribe()
+	message, err := s.Store.Enqueue(r.Context(), name, posted.Text, key)
+	if errors.Is(err, store.ErrKeyReused) {
+		return nil, refuse(http.StatusUnprocessableEntity, "%v", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	message = s.awaitEnding(r.Context(), message, changed, wait)
+	if !message.Status.Ended() {
+		return accepted{showMessage(message)}, nil
+	}
+	return showMessage(message), nil
+}
+
+func (s *Server) getMessage(_ http.ResponseWriter, r *http.Request) (any, error) {
+	wait, err := waitOf(r)
+	if err != nil {
+		return nil, err
+	}
+	id, err := uuid.Parse(r.PathValue("id"))
+	if err != nil {
+		return nil, store.ErrNotFound
+	}
+	message, err := s.Store.Message(r.Context(), id)
+	if err != nil {
+		return nil, err
+	}
+	changed, unsubscribe := s.Store.Subscribe(store.Changed, message.Conversation)
+	defer unsubscribe()
+	store.Poke(changed) // It may have ended before the subscription began.
+	return showMessage(s.awaitEnding(r.Context(), message, changed, wait)), nil
+}
+
+// awaitEnding returns the message as it last saw it. The message is safe by now, so a database error is no reason to fail.
+func (s *Server) awaitEnding(ctx context.Context, message store.Message, changed <-chan struct{}, wait time.Duration) store.Message {
+	if wait == 0 || message.Status.Ended() {
+		return message
+	}
+	refresh := func() bool {
+		if latest, err := s.Store.Message(ctx, message.ID); err == nil {
+			message = latest
+		}
+		return message.Status.Ended()
+	}
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	if s.await(waiting, changed, refresh); !message.Status.Ended() {
+		refresh()
+	}
+	return message
+}
+
+func waitOf(r *http.Request) (time.Duration, error) {
+	raw := r.URL.Query().Get("wait")
+	if raw == "" {
+		return 0, nil
+	}
+	wait, err := time.ParseDuration(raw)
+	if err != nil || wait < 0 {
+		return 0, refuse(http.StatusBadRequest, "wait takes a duration, such as 30s")
+	}
+	return wait, nil
+}
+
+func (s *Server) listMessages(_ http.ResponseWriter, r *http.Request) (any, error) {
+	conversation, err := s.Store.Conversation(r.Context(), r.PathValue("name"))
+	if err != nil {
+		return nil, err
+	}
+	before, err := number(r, "cursor", math.MaxInt64, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
+	return page(r,
+		func(limit int) ([]store.Message, error) {
+			return s.Store.Messages(r.Context(), conversation.ID, before, limit)
+		},
+		func(m store.Message) Message {
+			shown := showMessage(m)
+			shown.Text = m.Text
+			return shown
+		},
+		func(m store.Message) string { return strconv.FormatInt(m.Seq, 10) })
+}
+
+func showMessage(m store.Message) Message {
+	return Message{
+		ID: m.ID.String(), Conversation: m.Conversation, Seq: m.Seq, Status: m.Status,
+		Reply: m.Reply, Error: m.Error, Notice: m.Notice, CreatedAt: m.CreatedAt,
+	}
+}

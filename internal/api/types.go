@@ -1,0 +1,99 @@
+package api
+
+import (
+	"time"
+
+	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/store"
+)
+
+// These types are the API's JSON, and what commands print for --json. Fields may be added, and none is removed.
+
+// Problem is the body of every error.
+type Problem struct {
+	Error string `json:"error"`
+}
+
+// Health is the body of a passed probe.
+type Health struct {
+	Status string `json:"status"`
+}
+
+// NewMessage is what a sender posts.
+type NewMessage struct {
+	Text string `json:"text"`
+}
+
+// Message is an accepted message and, in time, its ending.
+type Message struct {
+	ID           string       `json:"id"`
+	Conversation string       `json:"conversation"`
+	Seq          int64        `json:"seq"`
+	Status       store.Status `json:"status"`
+	// Text is set only in lists.
+	Text      string    `json:"text,omitempty"`
+	Reply     string    `json:"reply"`
+	Error     string    `json:"error"`
+	Notice    string    `json:"notice"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Summary is a conversation as lists show it.
+type Summary struct {
+	Name     string      `json:"name"`
+	State    store.State `json:"state"`
+	Host     string      `json:"host"`
+	Title    string      `json:"title"`
+	Tag      string      `json:"tag"`
+	Session  Session     `json:"session"`
+	ActiveAt time.Time   `json:"active_at"`
+}
+
+// Conversation is all that there is to show of one.
+type Conversation struct {
+	Summary
+	Workspace string    `json:"workspace"`
+	Archives  []Archive `json:"archives"`
+	// Runs are the latest, newest first.
+	Runs []Run `json:"runs"`
+}
+
+// Session is the current generation. Transcript is empty while it has no file.
+type Session struct {
+	ID         string `json:"id"`
+	Generation int    `json:"generation"`
+	Transcript string `json:"transcript"`
+	Bytes      int64  `json:"bytes"`
+}
+
+// Archive is a generation that has ended.
+type Archive struct {
+	SessionID  string       `json:"session_id"`
+	Generation int          `json:"generation"`
+	Reason     store.Reason `json:"reason"`
+	Markdown   string       `json:"markdown"`
+	Bytes      int64        `json:"bytes"`
+	RotatedAt  time.Time    `json:"rotated_at"`
+}
+
+// Run is one container's life.
+type Run struct {
+	ID         string          `json:"id"`
+	Host       string          `json:"host"`
+	StartedAt  time.Time       `json:"started_at"`
+	EndedAt    *time.Time      `json:"ended_at"`
+	StopReason runstate.Reason `json:"stop_reason"`
+	StopDetail string          `json:"stop_detail"`
+}
+
+// NameChange sets the names that it has. An empty one clears.
+type NameChange struct {
+	Title *string `json:"title,omitzero"`
+	Tag   *string `json:"tag,omitzero"`
+}
+
+// Page is part of a list. Next is the cursor for the rest, or empty at the end.
+type Page[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next"`
+}

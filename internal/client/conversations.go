@@ -1,0 +1,49 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+
+	"hubkeeper/internal/api"
+)
+
+// Conversations returns every conversation, in name order.
+func (c *Client) Conversations(ctx context.Context) ([]api.Summary, error) {
+	var all []api.Summary
+	for cursor := ""; ; {
+		page, err := fetch[api.Page[api.Summary]](ctx, c, call{
+			method: http.MethodGet, path: "/v1/conversations", query: url.Values{"cursor": {cursor}, "limit": {"1000"}},
+		})
+		all, cursor = append(all, page.Items...), page.Next
+		if err != nil || cursor == "" {
+			return all, err
+		}
+	}
+}
+
+// Conversation returns one.
+func (c *Client) Conversation(ctx context.Context, name string) (api.Conversation, error) {
+	return fetch[api.Conversation](ctx, c, call{method: http.MethodGet, conversation: &name})
+}
+
+// Rename changes a title or a tag.
+func (c *Client) Rename(ctx context.Context, name string, change api.NameChange) (api.Conversation, error) {
+	return fetch[api.Conversation](ctx, c, call{method: http.MethodPatch, conversation: &name, body: change})
+}
+
+// Stop returns once the conversation's container is gone.
+func (c *Client) Stop(ctx context.Context, name string) (api.Conversation, error) {
+	return fetch[api.Conversation](ctx, c, call{method: http.MethodPost, conversation: &name, path: "/stop"})
+}
+
+// Rotate returns once the session has been rotated, which waits for a running turn.
+func (c *Client) Rotate(ctx context.Context, name string) (api.Conversation, error) {
+	return fetch[api.Conversation](ctx, c, call{method: http.MethodPost, conversation: &name, path: "/rotate"})
+}
+
+// Import makes a transcript the conversation's session.
+func (c *Client) Import(ctx context.Context, name string, transcript io.Reader) (api.Conversation, error) {
+	return fetch[api.Conversation](ctx, c, call{method: http.MethodPost, conversation: &name, path: "/import", body: transcript})
+}

@@ -1,0 +1,167 @@
+// Package hubtest runs a whole installation for tests and benchmarks: real PostgreSQL, Docker and CLI, and a scripted model.
+package hubtest
+
+import (
+	"context"
+	"maps"
+	"net"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/require"
+
+	"hubkeeper/internal/api"
+	"hubkeeper/internal/client"
+	"hubkeeper/internal/config"
+	"hubkeeper/internal/daemon"
+	"hubkeeper/internal/scripted"
+	"hubkeeper/internal/store"
+	"hubkeeper/internal/tail"
+	"hubkeeper/internal/testbed"
+	"hubkeeper/internal/testdb"
+)
+
+// Patience bounds every wait. It is a way to fail, never a measure of speed.
+const Patience = 90 * time.Second
+
+// Token is every hub's API token.
+const Token = "test-token"
+
+// Hub is one installation. Its environment is built from scratch.
+type Hub struct {
+	API   *client.Client
+	Model *scripted.Model
+	// Env may be changed between starts.
+	Env config.Environment
+	// Log has the end of the supervisor's log, and is printed if the test fails.
+	Log tail.Buffer
+
+	t testing.TB
+}
+
+// New prepares a hub that is not serving yet. settings are NAME=value pairs.
+func New(t testing.TB, script scripted.Script, settings ...string) *Hub {
+	t.Helper()
+	model, err := scripted.Start(script)
+	require.NoError(t, err)
+	t.Cleanup(model.Close)
+	dir := testbed.Dir(t)
+	h := &Hub{t: t, Model: model, Env: config.Environment{
+		"PATH": testbed.CLIDir(t) + ":/usr/bin:/bin", "HOME": filepath.Join(dir, "home"),
+		"ANTHROPIC_API_KEY": scripted.Key, "ANTHROPIC_BASE_URL": model.URL(),
+		"DOCKER_HOST": testbed.DockerHost(), "HUBKEEPER_IMAGE": testbed.Image(t), "DATABASE_URL": testdb.URL(t),
+		"HUBKEEPER_DATA_DIR": filepath.Join(dir, "data"), "HUBKEEPER_RUN_DIR": filepath.Join(dir, "run"),
+		"HUBKEEPER_LISTEN": FreeAddress(t), "HUBKEEPER_API_TOKEN": Token,
+	}}
+	maps.Copy(h.Env, config.ParseEnvironment(settings))
+	h.API = client.At(h.Env["HUBKEEPER_LISTEN"], Token)
+	t.Cleanup(func() {
+		h.API.Close()
+		if t.Failed() {
+			t.Log("the supervisor's log ends:\n" + h.Log.String())
+		}
+	})
+	return h
+}
+
+// Start is New, then Serve.
+func Start(t testing.TB, script scripted.Script, settings ...string) *Hub {
+	t.Helper()
+	h := New(t, script, settings...)
+	h.Serve()
+	return h
+}
+
+// Serve runs the supervisor in this process, where the race detector and the leak check see it.
+func (h *Hub) Serve() *daemon.Daemon {
+	h.t.Helper()
+	settings, err := config.Load(h.Env)
+	require.NoError(h.t, err)
+	log := zerolog.New(&h.Log).Level(settings.LogLevel).With().Timestamp().Logger()
+	d, err := daemon.Start(h.t.Context(), settings, testbed.Binary(h.t), log)
+	require.NoError(h.t, err)
+	h.t.Cleanup(func() { d.Shutdown(h.t.Context()) }) // The context has ended by then, so this stops at once.
+	return d
+}
+
+// FreeAddress returns a loopback address on which nothing listens.
+func FreeAddress(t testing.TB) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+func (h *Hub) environ() []string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(h.Env)) {
+		pairs = append(pairs, name+"="+h.Env[name])
+	}
+	return pairs
+}
+
+// Ask sends a message and returns its ending.
+func (h *Hub) Ask(name, text string) api.Message {
+	h.t.Helper()
+	ctx, cancel := context.WithTimeout(h.t.Context(), Patience)
+	defer cancel()
+	message, err := h.API.Ask(ctx, name, text, "", func(string) {})
+	require.NoError(h.t, err, "last seen: %+v", message)
+	return message
+}
+
+// Reply sends a message and requires an answer.
+func (h *Hub) Reply(name, text string) string {
+	h.t.Helper()
+	message := h.Ask(name, text)
+	require.Equal(h.t, store.Answered, message.Status, message.Error)
+	return message.Reply
+}
+
+// Post queues a message and returns its id.
+func (h *Hub) Post(name, text string) string {
+	h.t.Helper()
+	message, err := h.API.Post(h.t.Context(), name, text, "", 0)
+	require.NoError(h.t, err)
+	return message.ID
+}
+
+// Ending waits for a message's.
+func (h *Hub) Ending(id string) api.Message {
+	h.t.Helper()
+	message, err := h.API.Message(h.t.Context(), id, Patience)
+	require.NoError(h.t, err)
+	require.True(h.t, message.Status.Ended(), "the message has not ended: %+v", message)
+	return message
+}
+
+// Show returns a conversation as it stands.
+func (h *Hub) Show(name string) api.Conversation {
+	h.t.Helper()
+	conversation, err := h.API.Conversation(h.t.Context(), name)
+	require.NoError(h.t, err)
+	return conversation
+}
+
+// Until waits for a conversation to be as wanted, and returns it.
+func (h *Hub) Until(name string, wanted func(api.Conversation) bool) (conversation api.Conversation) {
+	h.t.Helper()
+	Eventually(h.t, "the state of "+name, func() bool {
+		conversation = h.Show(name)
+		return wanted(conversation)
+	})
+	return conversation
+}
+
+// Eventually waits, on the test's own goroutine, for something that sends no event.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	poll, deadline := time.NewTicker(20*time.Millisecond), time.Now().Add(Patience)
+	defer poll.Stop()
+	for !holds() {
+		require.True(t, (<-poll.C).Before(deadline), "gave up waiting for %s", what)
+	}
+}

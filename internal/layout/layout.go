@@ -1,0 +1,59 @@
+// Package layout says where things are in the data directory. Paths are relative to it, as they are stored.
+package layout
+
+import (
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+
+	"hubkeeper/internal/agentfs"
+)
+
+// Folders of the data directory, beside those of conversations.
+const (
+	// Incoming holds uploads until a conversation's owner takes them in.
+	Incoming = "incoming"
+	Postgres = "postgres"
+)
+
+// PassThrough lets the agents' user reach its own folders below, and list none.
+const PassThrough = 0o711
+
+// Workspace is the agent's working directory, in a conversation's folder.
+func Workspace(dir string) string { return path.Join(dir, "workspace") }
+
+// Home is the agent's $HOME, which holds the provider's files.
+func Home(dir string) string { return path.Join(dir, "home") }
+
+// Archive holds the conversation's past generations. The agent sees it read-only.
+func Archive(dir string) string { return path.Join(dir, "archive") }
+
+// Data is the data directory's absolute path on this host.
+type Data string
+
+// Path makes a stored path absolute.
+func (d Data) Path(relative string) string { return filepath.Join(string(d), relative) }
+
+// Open opens one of a conversation's folders.
+func (d Data) Open(relative string) (*agentfs.Dir, error) { return agentfs.Open(d.Path(relative)) }
+
+// Prepare creates what is missing of a conversation's folders.
+func (d Data) Prepare(dir string) error {
+	if err := os.MkdirAll(d.Path(dir), PassThrough); err != nil {
+		return err
+	}
+	root, err := d.Open(".")
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if _, err := root.Stat(Archive(dir)); errors.Is(err, os.ErrNotExist) {
+		// A strict umask would otherwise shut the agent out.
+		parent := path.Dir(dir)
+		if err := errors.Join(root.Chmod(parent, PassThrough), root.Chmod(dir, PassThrough), root.SyncDir(parent)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(root.MakeDir(Workspace(dir)), root.MakeDir(Home(dir)), root.MakeDir(Archive(dir)))
+}

@@ -1,0 +1,129 @@
+package pollloop
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"hubkeeper/internal/plaintext"
+	"hubkeeper/internal/runstate"
+	"hubkeeper/provider"
+)
+
+// maxOpenTools bounds what a CLI that never closes its calls can make us hold.
+const maxOpenTools = 256
+
+// activity gathers the signs of life of one run, from its CLI and from the gateway.
+type activity struct {
+	log zerolog.Logger
+
+	mu    sync.Mutex
+	state runstate.Snapshot
+	// reachedModel says whether the gateway has seen a model request in this turn.
+	reachedModel bool
+	// selfDriven marks a turn that the CLI began by itself, as it does when a background task ends.
+	selfDriven bool
+}
+
+func newActivity(runID, conversation string, log zerolog.Logger) *activity {
+	a := &activity{log: log, state: runstate.Snapshot{RunID: runID, Conversation: conversation}}
+	a.enter(runstate.Starting)
+	return a
+}
+
+func (a *activity) enter(phase runstate.Phase) {
+	now := time.Now()
+	a.state.Phase, a.state.PhaseSince, a.state.ProgressAt, a.state.RetryAt = phase, now, now, time.Time{}
+}
+
+func (a *activity) snapshot() runstate.Snapshot {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	snapshot := a.state
+	snapshot.Tools = slices.Clone(snapshot.Tools)
+	return snapshot
+}
+
+func (a *activity) beginTurn() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.reachedModel = false
+	if a.state.Phase == runstate.Idle {
+		a.enter(runstate.Working)
+	}
+}
+
+func (a *activity) endTurn() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.enter(runstate.Idle)
+}
+
+func (a *activity) hasReachedModel() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.reachedModel
+}
+
+// inBackground reports whether stopping the run between turns would cut work short.
+func (a *activity) inBackground() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.state.Background) > 0 || a.selfDriven
+}
+
+func (a *activity) observe(event provider.Event) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now, state := time.Now(), &a.state
+	switch event := event.(type) {
+	case provider.Output, provider.Compacted:
+		state.ProgressAt = now
+		a.selfDriven = a.selfDriven || (state.Phase == runstate.Idle && len(state.Background) == 0)
+	case provider.ToolStarted:
+		state.ProgressAt = now
+		if len(state.Tools) < maxOpenTools {
+			state.Tools = append(state.Tools, runstate.Tool{ID: event.ID, Name: oneLine(event.Name), Since: now, Timeout: event.Timeout})
+		}
+	case provider.ToolEnded:
+		state.ProgressAt = now
+		state.Tools = slices.DeleteFunc(state.Tools, func(tool runstate.Tool) bool { return tool.ID == event.ID })
+	case provider.BackgroundTasks:
+		if len(event.Tasks) < len(state.Background) {
+			// The CLI is about to tell the model that a task has ended.
+			state.ProgressAt, a.selfDriven = now, state.Phase == runstate.Idle
+		}
+		state.Background = event.Tasks
+	case provider.Retrying:
+		state.RetryAt = now.Add(event.Delay)
+	case provider.Result:
+		state.ProgressAt, state.Tools, a.selfDriven = now, nil, false
+	}
+}
+
+// ModelRequest implements gateway.Observer.
+func (a *activity) ModelRequest() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.reachedModel = true
+	if a.state.Phase == runstate.Starting {
+		a.enter(runstate.Working)
+	}
+}
+
+// ModelOutput implements gateway.Observer. It sees a long answer grow, which the CLI reports only once it is whole.
+func (a *activity) ModelOutput() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.state.ProgressAt = time.Now()
+}
+
+// EgressRefused implements gateway.Observer.
+func (a *activity) EgressRefused(host, why string) {
+	a.log.Warn().Str("host", oneLine(host)).Str("why", why).Msg("refused a connection from the agent")
+}
+
+// oneLine makes an agent's or a CLI's text fit for a notice, a record or a log.
+func oneLine(text string) string { return plaintext.Line(plaintext.Cut(text, 400)) }

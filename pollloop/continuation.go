@@ -1,0 +1,132 @@
+package pollloop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/store"
+	"hubkeeper/rotate"
+)
+
+// A conversation gets this many rescues in any window.
+const (
+	maxRescues   = 6
+	rescueWindow = time.Hour
+)
+
+// continuation is what the next run resumes.
+type continuation struct {
+	rotate.Snapshot
+	rotated bool
+}
+
+// wake starts a run for turn, on a session that is fit to resume.
+func (d *driver) wake(ctx context.Context, turn *store.Turn) (rotated bool, err error) {
+	// What outsiders wrote while it slept must not be taken for the CLI's repeats afterwards.
+	conversation, err := d.rotator.AbsorbNames(ctx, *d.subject)
+	if err != nil {
+		return false, hostFault{err}
+	}
+	next, err := d.maybeRotateContinuation(ctx, conversation.Session, turn, true)
+	if err != nil {
+		return false, err
+	}
+	sessionID := ""
+	if next.Resumable {
+		sessionID = next.Session.ID
+	}
+	return next.rotated, d.startRun(ctx, sessionID, next.HasHistory())
+}
+
+// rotateWarm checks the caps between the turns of a warm container, so that a busy hub rotates too.
+func (d *driver) rotateWarm(ctx context.Context, endTasks bool) error {
+	conversation, err := d.opts.Store.Conversation(ctx, d.lease.Name)
+	if err != nil {
+		return err
+	}
+	_, err = d.maybeRotateContinuation(ctx, conversation.Session, nil, endTasks)
+	if cause, isSetback := errors.AsType[setback](err); isSetback {
+		d.log.Error().Err(cause).Msg("cannot rotate now; the next wake tries again")
+		d.rotationOverdue = nil
+		return nil
+	}
+	return err
+}
+
+// maybeRotateContinuation rotates the session if it is past a cap or cannot go on. It runs before every resume,
+// with the pending turn, and after every turn of a warm container, with none. Unless endTasks is set,
+// live background tasks put a rotation off by up to one ceiling.
+func (d *driver) maybeRotateContinuation(ctx context.Context, session store.Session, pending *store.Turn, endTasks bool) (continuation, error) {
+	snapshot, err := d.rotator.Measure(d.subject.Site.Home, session)
+	if err != nil {
+		return continuation{}, hostFault{err}
+	}
+	unchanged := continuation{Snapshot: snapshot}
+	reason := d.opts.Agent.Caps.Due(snapshot, time.Now())
+	if pending != nil && session.ID != "" {
+		reason = cmp.Or(pending.Rescue, reason)
+	}
+	if reason == "" {
+		d.rotationOverdue = nil
+		return unchanged, nil
+	}
+	if r := d.run.Load(); r != nil && !endTasks && r.activity.inBackground() {
+		if d.rotationOverdue == nil {
+			d.rotationOverdue = time.After(d.opts.Agent.Ceiling)
+		}
+		return unchanged, nil
+	}
+	if reason.Rescue() {
+		wait, err := d.opts.Store.RescueWait(ctx, d.lease, maxRescues, rescueWindow)
+		if err != nil {
+			return unchanged, err
+		}
+		if wait > 0 {
+			return unchanged, rescuesSpent{wait}
+		}
+	}
+
+	err = d.rotateNow(ctx, reason)
+	if err != nil && (reason.Rescue() || d.subject == nil) {
+		return unchanged, hostFault{err}
+	}
+	if err != nil {
+		// An oversized session may still answer, which beats silence. But a switch that failed may have committed.
+		d.log.Error().Err(err).Str("reason", string(reason)).Msg("cannot rotate; carrying on with the session as it is")
+	}
+	conversation, err := d.rotator.AbsorbNames(ctx, *d.subject)
+	if err != nil {
+		return unchanged, hostFault{err}
+	}
+	if snapshot, err = d.rotator.Measure(d.subject.Site.Home, conversation.Session); err != nil {
+		return unchanged, hostFault{err}
+	}
+	rotated := conversation.Session.Generation != session.Generation
+	if rotated && pending != nil {
+		pending.Rescue, pending.Rescued = "", pending.Rescued || reason.Rescue()
+	}
+	return continuation{Snapshot: snapshot, rotated: rotated}, nil
+}
+
+// rotateNow stops the run first: files change only while no agent process runs.
+func (d *driver) rotateNow(ctx context.Context, reason store.Reason) error {
+	occasion := rotate.Occasion{Reason: reason}
+	if r := d.run.Load(); r != nil {
+		occasion.EndedTasks = r.activity.snapshot().Background
+	}
+	if err := d.quiesce(ctx, runstate.Stop{Reason: runstate.Rotation, Detail: rotate.Explain(reason)}); err != nil {
+		return err
+	}
+	return d.rotator.Rotate(ctx, *d.subject, occasion)
+}
+
+// quiesce returns nil once no process of the conversation's is left.
+func (d *driver) quiesce(ctx context.Context, stop runstate.Stop) error {
+	if err := d.stopRun(ctx, stop); err != nil {
+		return err
+	}
+	return d.settle(ctx)
+}

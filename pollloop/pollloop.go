@@ -1,0 +1,213 @@
+// Package pollloop claims conversations that have work, and owns their runs.
+//
+// The Loop claims and renews leases. Each lease has one driver, a goroutine that takes the conversation's turns
+// and requests in order, and is the only one to start, stop or rotate anything of that conversation.
+package pollloop
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"hubkeeper/internal/gateway"
+	"hubkeeper/internal/layout"
+	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/store"
+	"hubkeeper/provider"
+	"hubkeeper/rotate"
+	"hubkeeper/runner"
+)
+
+const (
+	// pollInterval is the safety net under signals, and what notices the end of a back-off.
+	pollInterval = time.Second
+	// maxUpkeep bounds the drivers that hold no slot.
+	maxUpkeep = 8
+)
+
+// Agent is the set-up that conversations run with.
+type Agent struct {
+	Provider            provider.Provider
+	Image               string
+	Model, Instructions string
+	Limits              runner.Limits
+	Caps                rotate.Caps
+	// Ceiling is the longest that background tasks put a rotation off.
+	Ceiling time.Duration
+}
+
+// Options are what a Loop works with.
+type Options struct {
+	Store   *store.Store
+	Runner  runner.Runner
+	Gateway *gateway.Gateway
+	Data    layout.Data
+	Agent   Agent
+	Log     zerolog.Logger
+
+	Host          string
+	Lease         time.Duration
+	MaxContainers int
+	OutageLimit   time.Duration
+}
+
+// Loop is one host's poll loop.
+type Loop struct {
+	opts    Options
+	rotator *rotate.Rotator
+	slots   *slots
+	// again asks for another round of claims.
+	again    chan struct{}
+	draining chan struct{}
+	drain    func()
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
+	drivers map[int64]*driver
+}
+
+// New returns a Loop that does nothing until Run.
+func New(opts Options) *Loop {
+	l := &Loop{
+		opts: opts, slots: newSlots(opts.MaxContainers), drivers: map[int64]*driver{},
+		rotator: &rotate.Rotator{Store: opts.Store, Provider: opts.Agent.Provider, Data: opts.Data, Log: opts.Log},
+		again:   make(chan struct{}, 1), draining: make(chan struct{}),
+	}
+	l.drain = sync.OnceFunc(func() { close(l.draining) })
+	return l
+}
+
+// Run returns once Drain has let every turn end, or ctx has ended and every run is killed.
+// Either way nothing is lost: an open turn goes on under the next owner.
+func (l *Loop) Run(ctx context.Context) {
+	renewing, stopRenewing := context.WithCancel(ctx)
+	var renewer sync.WaitGroup
+	renewer.Go(func() { l.renewLeases(renewing) })
+	l.claimUntilDrained(ctx)
+	l.running.Wait()
+	stopRenewing()
+	renewer.Wait()
+}
+
+// Drain stops claims and new turns. It does not block, and is safe to repeat.
+func (l *Loop) Drain() { l.drain() }
+
+func (l *Loop) claimUntilDrained(ctx context.Context) {
+	claimable, unsubscribe := l.opts.Store.Subscribe(store.Claimable, "")
+	defer unsubscribe()
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
+	failing := false
+	for {
+		err := l.claim(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			l.opts.Log.Error().Err(err).Msg("cannot claim work; trying again every second")
+		} else if err == nil && failing {
+			l.opts.Log.Info().Msg("claiming work again")
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.draining:
+			return
+		case <-claimable:
+		case <-l.again:
+		case <-poll.C:
+		}
+	}
+}
+
+func (l *Loop) claim(ctx context.Context) error {
+	asking, cancel := context.WithTimeout(ctx, l.opts.Lease)
+	defer cancel()
+	if free := l.slots.free(); free > 0 {
+		asked := time.Now()
+		leases, err := l.opts.Store.ClaimMail(asking, l.claimant(), free)
+		if err != nil {
+			return err
+		}
+		for _, lease := range leases {
+			l.startDriver(ctx, lease, asked, l.slots.take())
+		}
+	}
+	unserved := 0
+	if l.slots.free() == 0 {
+		var err error
+		if unserved, err = l.opts.Store.CountUnserved(asking, l.claimant(), l.opts.MaxContainers); err != nil {
+			return err
+		}
+	}
+	l.slots.demand(unserved)
+
+	asked, claimant := time.Now(), l.claimant()
+	inUpkeep := len(claimant.Held) - (l.opts.MaxContainers - l.slots.free())
+	leases, err := l.opts.Store.ClaimUpkeep(asking, claimant, max(0, maxUpkeep-inUpkeep))
+	for _, lease := range leases {
+		l.startDriver(ctx, lease, asked, nil)
+	}
+	return err
+}
+
+func (l *Loop) claimant() store.Claimant {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return store.Claimant{Host: l.opts.Host, Term: l.opts.Lease, Held: slices.Collect(maps.Keys(l.drivers))}
+}
+
+// startDriver takes a nil slot for upkeep, which needs no container.
+func (l *Loop) startDriver(ctx context.Context, lease store.Lease, asked time.Time, slot *slot) {
+	ctx, lose := context.WithCancelCause(ctx)
+	d := newDriver(l, lease, slot, newTenure(asked, l.opts.Lease, lose))
+	l.mu.Lock()
+	l.drivers[lease.ID] = d
+	l.mu.Unlock()
+	l.running.Go(func() {
+		d.drive(ctx)
+		d.tenure.end()
+		l.mu.Lock()
+		delete(l.drivers, lease.ID)
+		l.mu.Unlock()
+		l.slots.release(slot)
+		store.Poke(l.again)
+	})
+}
+
+func (l *Loop) driversNow() []*driver {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Values(l.drivers))
+}
+
+// Runs returns the evidence on every run that this host owns.
+func (l *Loop) Runs() []runstate.Snapshot {
+	var snapshots []runstate.Snapshot
+	for _, d := range l.driversNow() {
+		if r := d.run.Load(); r != nil {
+			snapshots = append(snapshots, r.activity.snapshot())
+		}
+	}
+	return snapshots
+}
+
+// Stop asks a run's driver to stop it, unless the run has made progress since it was seen.
+func (l *Loop) Stop(seen runstate.Snapshot, stop runstate.Stop) {
+	for _, d := range l.driversNow() {
+		if r := d.run.Load(); r != nil && r.id == seen.RunID && r.activity.snapshot().ProgressAt.Equal(seen.ProgressAt) {
+			r.askStop(stop)
+		}
+	}
+}
+
+// StopAll asks every driver to stop its run in good order.
+func (l *Loop) StopAll(stop runstate.Stop) {
+	for _, d := range l.driversNow() {
+		if r := d.run.Load(); r != nil {
+			r.askStop(stop)
+		}
+	}
+}

@@ -1,0 +1,200 @@
+package pollloop
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"hubkeeper/internal/gateway"
+	"hubkeeper/internal/layout"
+	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/tail"
+	"hubkeeper/provider"
+	"hubkeeper/runner"
+)
+
+const (
+	// A CLI gets these times to heed an interrupt and then TERM. It needs 1.6 s to end a tool and save its state.
+	interruptGrace = 500 * time.Millisecond
+	terminateGrace = 2500 * time.Millisecond
+	// exitWait is how long a container may outlive its output.
+	exitWait = 5 * time.Second
+)
+
+// run is one container's life.
+type run struct {
+	id       string
+	activity *activity
+	gate     *gateway.Gate
+	stderr   tail.Buffer
+	sandbox  runner.Run
+	session  provider.Session
+	// hasHistory says whether a rescue could make the session any lighter.
+	hasHistory bool
+
+	stopAsked context.Context
+	cancel    context.CancelCauseFunc
+}
+
+// stopCause carries a Stop through a context. The first one asked for stands.
+type stopCause struct{ runstate.Stop }
+
+func (c stopCause) Error() string { return c.Detail }
+
+func (r *run) askStop(stop runstate.Stop) { r.cancel(stopCause{stop}) }
+
+func (r *run) askedStop() runstate.Stop {
+	if cause, ok := errors.AsType[stopCause](context.Cause(r.stopAsked)); ok {
+		return cause.Stop
+	}
+	return runstate.Stop{Reason: runstate.Shutdown}
+}
+
+func (d *driver) archiveMount() runner.Mount {
+	return runner.Mount{Source: layout.Archive(d.lease.Dir), Target: "/workspace/conversations", ReadOnly: true}
+}
+
+// startRun resumes sessionID or, if that is empty, starts a new session. A hostFault leaves no run behind.
+func (d *driver) startRun(ctx context.Context, sessionID string, hasHistory bool) error {
+	r := &run{id: strings.ToLower(rand.Text()[:16]), hasHistory: hasHistory}
+	if err := d.opts.Store.BeginRun(ctx, d.lease, r.id, d.opts.Host); err != nil {
+		return err
+	}
+	r.stopAsked, r.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	r.activity = newActivity(r.id, d.lease.Name, d.log)
+	r.gate = d.opts.Gateway.Open(d.tenure.newBeats(), r.activity)
+	d.run.Store(r)
+
+	if err := d.launch(ctx, r, sessionID); err != nil {
+		r.gate.Close()
+		d.run.Store(nil)
+		if r.stopAsked.Err() != nil {
+			err = fmt.Errorf("the container did not start (%s)", r.askedStop().Reason)
+		}
+		r.cancel(nil)
+		if err := d.recordEnd(ctx, *d.subject, r.id, runstate.Stop{Reason: runstate.StartFailed, Detail: oneLine(err.Error())}); err != nil {
+			return err
+		}
+		return hostFault{err}
+	}
+	d.log.Info().Str("run", r.id).Str("session", r.session.ID()).Msg("container started")
+	if sessionID == "" {
+		return d.opts.Store.StartSession(ctx, d.lease, r.session.ID())
+	}
+	return nil
+}
+
+func (d *driver) launch(ctx context.Context, r *run, sessionID string) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.stopAsked, cancel)()
+	agent := d.opts.Agent
+	spec := runner.Spec{
+		RunID: r.id, Conversation: d.lease.Name, Image: agent.Image, Limits: agent.Limits,
+		Workspace: runner.Mount{Source: layout.Workspace(d.lease.Dir), Target: "/workspace"},
+		Home:      runner.Mount{Source: layout.Home(d.lease.Dir), Target: "/home/agent"},
+		Mounts:    []runner.Mount{d.archiveMount()},
+		Gateway:   r.gate.Serve, Stderr: &r.stderr,
+	}
+	r.session, err = agent.Provider.Start(ctx, provider.Options{
+		SessionID: sessionID, Home: d.opts.Runner.Locate(spec.Home), Model: agent.Model, Instructions: agent.Instructions,
+		GatewayURL: runner.GatewayURL, GatewayKey: r.gate.Key(),
+	}, func(ctx context.Context, command provider.Command) (_ io.ReadWriter, err error) {
+		spec.Argv, spec.Env = command.Argv, append(r.gate.Env(runner.GatewayURL), command.Env...)
+		r.sandbox, err = d.opts.Runner.Start(ctx, spec)
+		return r.sandbox, err
+	})
+	return err
+}
+
+// observe takes in what a CLI reports, in a turn or between turns.
+func (d *driver) observe(ctx context.Context, r *run, event provider.Event) error {
+	r.activity.observe(event)
+	if changed, ok := event.(provider.SessionChanged); ok {
+		return d.rotator.FollowCLI(ctx, *d.subject, changed.ID)
+	}
+	return nil
+}
+
+// exitStop says why a run ended by itself.
+func (r *run) exitStop(ctx context.Context) runstate.Stop {
+	ctx, cancel := context.WithTimeout(ctx, exitWait)
+	defer cancel()
+	exit, err := r.sandbox.Wait(ctx)
+	switch {
+	case err != nil:
+		return runstate.Stop{Reason: runstate.Crashed, Detail: "the connection to the container was lost"}
+	case exit.Reason == runner.OutOfMemory:
+		return runstate.Stop{Reason: runstate.OutOfMemory, Detail: "the container ran out of memory"}
+	case exit.Reason == runner.LeaseLost:
+		return runstate.Stop{Reason: runstate.LeaseLost, Detail: "the container lost touch with its supervisor"}
+	case exit.Reason == runner.Killed:
+		return runstate.Stop{Reason: runstate.Crashed, Detail: "the container was killed"}
+	}
+	detail := fmt.Sprintf("the CLI exited with status %d", exit.Code)
+	if last := r.stderr.LastLine(); last != "" {
+		detail += ": " + oneLine(last)
+	}
+	return runstate.Stop{Reason: runstate.Crashed, Detail: detail}
+}
+
+// stopRun ends the run, if there is one: interrupt, then TERM, then KILL. Once ctx has ended it goes straight to KILL.
+func (d *driver) stopRun(ctx context.Context, stop runstate.Stop) error {
+	r := d.run.Load()
+	if r == nil {
+		return nil
+	}
+	r.askStop(stop)
+	var observeErr error
+	if r.activity.snapshot().Phase == runstate.Working {
+		// A kill in mid-stream can leave half a message, which poisons the session.
+		r.session.Interrupt()
+		observeErr = d.observeUntil(ctx, r, interruptGrace, true)
+	}
+	signalling, cancel := context.WithTimeout(ctx, terminateGrace)
+	defer cancel()
+	if r.sandbox.Signal(signalling, runner.Terminate) == nil {
+		observeErr = errors.Join(observeErr, d.observeUntil(ctx, r, terminateGrace, false))
+	}
+
+	ctx, cancel = outlive(ctx)
+	defer cancel()
+	removeErr := d.opts.Runner.Remove(ctx, r.id)
+	// Closing the gate drops the shim's lease, which ends a run that the engine could not.
+	r.gate.Close()
+	_ = r.sandbox.Close()          // Its streams are of no more use, whatever it says.
+	for range r.session.Events() { //nolint:revive // Draining ends the provider's goroutines.
+	}
+	d.run.Store(nil)
+	d.rotationOverdue = nil
+	if removeErr != nil {
+		d.log.Error().Err(removeErr).Str("run", r.id).Msg("cannot confirm that the container is dead")
+		d.unsettle()
+		return errors.Join(observeErr, d.opts.Store.SetStop(ctx, d.lease, r.id, stop))
+	}
+	return errors.Join(observeErr, d.recordEnd(ctx, *d.subject, r.id, stop))
+}
+
+// observeUntil follows a stopping CLI until its output ends, grace runs out or, with untilResult, its turn ends.
+func (d *driver) observeUntil(ctx context.Context, r *run, grace time.Duration, untilResult bool) error {
+	expired := time.After(grace)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-expired:
+			return nil
+		case event, open := <-r.session.Events():
+			if _, isResult := event.(provider.Result); !open || (isResult && untilResult) {
+				return nil
+			}
+			if err := d.observe(ctx, r, event); err != nil {
+				return err
+			}
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package pollloop
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/store"
+	"hubkeeper/provider"
+)
+
+const (
+	maxCrashes = 5
+	// A failed start costs little. A failed model request adds a "Continue." to the history.
+	maxHostBackoff  = 15 * time.Second
+	maxModelBackoff = 2 * time.Minute
+)
+
+// setback is why a try gave no reply. Its text is fit for the sender, and decide is a pure function.
+type setback interface {
+	error
+	decide(sofar store.Setbacks, outageLimit time.Duration) verdict
+}
+
+// verdict ends the turn with failure or, if that is empty, tries it again after delay.
+type verdict struct {
+	store.Setbacks
+	failure string
+	delay   time.Duration
+}
+
+// hostFault is the host's trouble: the engine, the image or the disk.
+type hostFault struct{ err error }
+
+func (f hostFault) Error() string { return "the agent cannot be started: " + oneLine(f.err.Error()) }
+
+func (f hostFault) decide(sofar store.Setbacks, outageLimit time.Duration) verdict {
+	return waitOutOutage(f, sofar, outageLimit, maxHostBackoff)
+}
+
+// modelFault is a turn that the CLI ended with an error.
+type modelFault struct{ provider.Failure }
+
+func (f modelFault) Error() string {
+	return cmp.Or(map[provider.FailureClass]string{
+		provider.KeyRefused:     "the model API refuses the key",
+		provider.Billing:        "the model API reports a billing or quota problem",
+		provider.RateLimited:    "the model API is rate-limiting requests",
+		provider.Unavailable:    "the model API is unavailable",
+		provider.Poisoned:       "the model API refuses the conversation",
+		provider.SessionMissing: "the session cannot be resumed",
+		provider.Interrupted:    "the CLI broke the turn off",
+	}[f.Class], "the model API rejected the request") + " (" + oneLine(f.Detail) + ")"
+}
+
+// stop says why the run cannot go on after this fault, if it cannot.
+func (f modelFault) stop() (_ runstate.Stop, needed bool) {
+	switch f.Class {
+	case provider.Poisoned, provider.SessionMissing:
+		return runstate.Stop{Reason: runstate.Rotation, Detail: f.Error()}, true
+	case provider.Interrupted:
+		return runstate.Stop{Reason: runstate.Crashed, Detail: f.Error()}, true
+	default:
+		return runstate.Stop{}, false
+	}
+}
+
+func (f modelFault) decide(sofar store.Setbacks, outageLimit time.Duration) verdict {
+	if f.Class.Outage() {
+		return waitOutOutage(f, sofar, outageLimit, maxModelBackoff)
+	}
+	sofar.OutageTries = 0
+	switch {
+	case f.Class == provider.Interrupted:
+		return retryCrash(f, sofar)
+	case f.Class == provider.Rejected:
+		return verdict{failure: f.Error()}
+	case sofar.Rescued:
+		return verdict{failure: f.Error() + ", also in a fresh session"}
+	case f.Class == provider.SessionMissing:
+		sofar.Rescue = store.ReasonMissing
+	default:
+		sofar.Rescue = store.ReasonPoisoned
+	}
+	return verdict{Setbacks: sofar}
+}
+
+// lostRun is a run that ended, or was stopped, in mid-turn.
+type lostRun struct {
+	runstate.Stop
+	// slowResume means that the session has history, and no model request reached the gateway.
+	slowResume bool
+}
+
+func (l lostRun) Error() string { return cmp.Or(l.Detail, string(l.Reason)) }
+
+func (l lostRun) decide(sofar store.Setbacks, _ time.Duration) verdict {
+	sofar.OutageTries = 0
+	switch l.Reason {
+	case runstate.Crashed, runstate.OutOfMemory:
+		return retryCrash(l, sofar)
+	case runstate.Silent, runstate.StartDeadline:
+		if sofar.Stalls++; sofar.Stalls > 1 {
+			return verdict{failure: "the agent was stopped twice for making no progress: " + l.Detail}
+		}
+		sofar.Notice = "the agent was stopped for making no progress (" + l.Detail + "); trying once more"
+		if l.slowResume && !sofar.Rescued {
+			sofar.Rescue = store.ReasonSlow
+		}
+		return verdict{Setbacks: sofar}
+	case runstate.TurnLimit:
+		return verdict{failure: "the agent was stopped at the turn limit: " + l.Detail}
+	case runstate.Operator:
+		return verdict{failure: "an operator stopped the agent before it had answered"}
+	default:
+		return verdict{Setbacks: sofar} // The supervisor's own doing costs the message nothing.
+	}
+}
+
+// rescuesSpent holds a turn back until its session may be rescued again.
+type rescuesSpent struct{ wait time.Duration }
+
+func (rescuesSpent) Error() string {
+	return fmt.Sprintf("the session needs a rescue, and has had %d within the hour", maxRescues)
+}
+
+func (r rescuesSpent) decide(sofar store.Setbacks, _ time.Duration) verdict {
+	sofar.Notice = fmt.Sprintf("%v; trying again in %s, or once an operator runs `hubkeeper rotate`", r, r.wait.Round(time.Second))
+	return verdict{Setbacks: sofar, delay: r.wait}
+}
+
+func retryCrash(cause error, sofar store.Setbacks) verdict {
+	if sofar.Crashes++; sofar.Crashes >= maxCrashes {
+		return verdict{failure: fmt.Sprintf("the agent crashed on all %d attempts: %v", maxCrashes, cause)}
+	}
+	if sofar.Crashes == 1 {
+		return verdict{Setbacks: sofar}
+	}
+	return verdict{Setbacks: sofar, delay: backoff(sofar.Crashes-1, time.Minute)}
+}
+
+func waitOutOutage(cause error, sofar store.Setbacks, limit, maxBackoff time.Duration) verdict {
+	if sofar.OutageFor >= limit {
+		return verdict{failure: fmt.Sprintf("gave up after %s: %v", limit, cause)}
+	}
+	sofar.OutageTries++
+	sofar.Notice = outageNotice(cause)
+	return verdict{Setbacks: sofar, delay: backoff(sofar.OutageTries, maxBackoff)}
+}
+
+func outageNotice(cause error) string {
+	return cause.Error() + "; the message is kept, and hubkeeper keeps trying"
+}
+
+// backoff doubles from one second.
+func backoff(try int, longest time.Duration) time.Duration {
+	return min(time.Second<<min(try-1, 20), longest)
+}

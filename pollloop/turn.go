@@ -1,0 +1,219 @@
+package pollloop
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/store"
+	"hubkeeper/provider"
+	"hubkeeper/rotate"
+)
+
+// The sender hears of the CLI's own retries from this attempt or this delay on. Less is a blip.
+const (
+	noticeAttempt = 3
+	noticeDelay   = 5 * time.Second
+)
+
+// takeTurn tries the conversation's next turn once, and commits its ending or its setback.
+func (d *driver) takeTurn(ctx context.Context) error {
+	turn, err := d.opts.Store.NextTurn(ctx, d.lease)
+	if err != nil || turn == nil {
+		return err
+	}
+	if turn.Wait > 0 {
+		d.retry = time.After(turn.Wait)
+		return nil
+	}
+	reply, err := d.try(ctx, turn)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err == nil {
+		return d.endTurn(ctx, turn, store.Ending{Reply: reply})
+	}
+	cause, isSetback := errors.AsType[setback](err)
+	if !isSetback {
+		return err
+	}
+	// The answer may have been finished just as the run was lost.
+	if ending, err := d.endingOf(ctx, turn); err == nil && ending.Progress == provider.Finished {
+		return d.endTurn(ctx, turn, store.Ending{Reply: ending.Reply})
+	}
+	next := cause.decide(turn.Setbacks, d.opts.OutageLimit)
+	d.log.Warn().Stringer("turn", turn.ID).Str("cause", cause.Error()).Bool("given_up", next.failure != "").Msg("turn interrupted")
+	if next.failure != "" {
+		return d.endTurn(ctx, turn, store.Ending{Error: next.failure})
+	}
+	if next.delay == 0 {
+		store.Poke(d.mail)
+	} else {
+		d.retry = time.After(next.delay)
+	}
+	return d.opts.Store.DeferTurn(ctx, d.lease, turn.ID, next.Setbacks, next.delay)
+}
+
+func (d *driver) endTurn(ctx context.Context, turn *store.Turn, ending store.Ending) error {
+	// A signal that came during the turn is covered by the answer to EndTurn.
+	taken(d.mail)
+	more, err := d.opts.Store.EndTurn(ctx, d.lease, turn.ID, ending)
+	if err != nil {
+		return err
+	}
+	d.retry = nil
+	if more {
+		store.Poke(d.mail)
+	}
+	d.log.Info().Stringer("turn", turn.ID).Bool("answered", ending.Error == "").Msg("turn ended")
+	if r := d.run.Load(); r != nil {
+		r.hasHistory = true
+		return d.rotateWarm(ctx, false)
+	}
+	return nil
+}
+
+// try returns the turn's reply, a setback, or an error of the store.
+func (d *driver) try(ctx context.Context, turn *store.Turn) (reply string, err error) {
+	if err := d.settle(ctx); err != nil {
+		return "", hostFault{err}
+	}
+	var sofar provider.Ending
+	if !turn.Fresh {
+		if sofar, err = d.endingOf(ctx, turn); err != nil {
+			return "", hostFault{err}
+		}
+		if sofar.Progress == provider.Finished {
+			return sofar.Reply, nil
+		}
+	}
+	if d.run.Load() == nil {
+		rotated, err := d.wake(ctx, turn)
+		if err != nil {
+			return "", err
+		}
+		if rotated {
+			sofar, turn.PromptID = provider.Ending{}, turn.ID
+		}
+	}
+
+	promptID, text := turn.ID, turn.Text
+	if sofar.Progress == provider.Unfinished {
+		promptID, text = uuid.Must(uuid.NewV7()), rotate.ContinuePrompt
+	}
+	if promptID != turn.PromptID {
+		if err := d.opts.Store.SetPrompt(ctx, d.lease, turn.ID, promptID); err != nil {
+			return "", err
+		}
+		turn.PromptID = promptID
+	}
+	r := d.run.Load()
+	warm := r.activity.snapshot().Phase == runstate.Idle
+	r.activity.beginTurn()
+	r.session.Send(provider.Prompt{ID: promptID.String(), Text: text})
+	if !warm || !turn.Fresh { // NextTurn has done it for the rest.
+		if err := d.opts.Store.SetState(ctx, d.lease, store.Busy); err != nil {
+			return "", err
+		}
+	}
+	return d.await(ctx, r, turn)
+}
+
+// endingOf asks the transcript how far a turn got.
+func (d *driver) endingOf(ctx context.Context, turn *store.Turn) (provider.Ending, error) {
+	if d.subject == nil {
+		return provider.Ending{}, errors.New("the previous container may still be writing")
+	}
+	conversation, err := d.opts.Store.Conversation(ctx, d.lease.Name)
+	if err != nil {
+		return provider.Ending{}, err
+	}
+	transcript, err := d.opts.Agent.Provider.Open(d.subject.Site.Home, conversation.Session.ID)
+	if errors.Is(err, provider.ErrNoTranscript) {
+		return provider.Ending{}, nil
+	}
+	if err != nil {
+		return provider.Ending{}, err
+	}
+	defer transcript.Close()
+	ending, err := transcript.Ending(turn.PromptID.String())
+	if err == nil && ending.Progress == provider.Absent && turn.PromptID != turn.ID {
+		return transcript.Ending(turn.ID.String())
+	}
+	return ending, err
+}
+
+// await follows a turn to its result. After any setback but an outage, the run is gone.
+func (d *driver) await(ctx context.Context, r *run, turn *store.Turn) (reply string, err error) {
+	requested := false
+	defer func() {
+		if requested {
+			store.Poke(d.requested)
+		}
+	}()
+	for {
+		select {
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		case <-r.stopAsked.Done():
+			return "", d.abandon(ctx, r, r.askedStop())
+		case <-d.requested:
+			requested = true
+			if err := d.heedUrgentRequests(ctx, r); err != nil {
+				return "", err
+			}
+		case event, open := <-r.session.Events():
+			if !open {
+				return "", d.abandon(ctx, r, r.exitStop(ctx))
+			}
+			if err := d.observe(ctx, r, event); err != nil {
+				return "", err
+			}
+			switch event := event.(type) {
+			case provider.Retrying:
+				if err := d.noticeRetries(ctx, turn, event); err != nil {
+					return "", err
+				}
+			case provider.Result:
+				noSession := event.Failure != nil && event.Failure.Class == provider.SessionMissing
+				if noSession || slices.Contains(event.PromptIDs, turn.PromptID.String()) {
+					return d.accept(ctx, r, event)
+				}
+			}
+		}
+	}
+}
+
+func (d *driver) noticeRetries(ctx context.Context, turn *store.Turn, retry provider.Retrying) error {
+	if turn.Notice != "" || (retry.Attempt < noticeAttempt && retry.Delay < noticeDelay) {
+		return nil
+	}
+	turn.Notice = outageNotice(modelFault{retry.Failure})
+	return d.opts.Store.Notify(ctx, d.lease, turn.ID, turn.Notice)
+}
+
+func (d *driver) accept(ctx context.Context, r *run, result provider.Result) (reply string, err error) {
+	r.activity.endTurn()
+	if result.Failure == nil {
+		return result.Reply, nil
+	}
+	fault := modelFault{*result.Failure}
+	if stop, needed := fault.stop(); needed {
+		if err := d.stopRun(ctx, stop); err != nil {
+			return "", err
+		}
+	}
+	return "", fault
+}
+
+func (d *driver) abandon(ctx context.Context, r *run, stop runstate.Stop) error {
+	lost := lostRun{Stop: stop, slowResume: r.hasHistory && !r.activity.hasReachedModel()}
+	if err := d.stopRun(ctx, stop); err != nil {
+		return err
+	}
+	return lost
+}

@@ -1,0 +1,83 @@
+package rotate
+
+import (
+	"errors"
+	"time"
+
+	"hubkeeper/internal/agentfs"
+	"hubkeeper/internal/store"
+	"hubkeeper/provider"
+)
+
+// Caps say when a session has grown too large or too old to resume.
+type Caps struct {
+	Bytes int64
+	// Age is zero when the age cap is off.
+	Age time.Duration
+}
+
+// Snapshot is what the decision to rotate rests on.
+type Snapshot struct {
+	Session store.Session
+	// Resumable is false when the transcript is gone, or holds only metadata.
+	Resumable bool
+	Bytes     int64
+	// Started is zero when no entry is dated.
+	Started time.Time
+}
+
+// HasHistory reports whether the session holds, or should hold, more than a hand-off and the pending prompt.
+func (s Snapshot) HasHistory() bool {
+	return s.Session.Turns > 0 || s.Session.Origin == store.OriginImported
+}
+
+// Due returns why the session must be rotated before it goes on, or nothing.
+func (c Caps) Due(s Snapshot, now time.Time) store.Reason {
+	switch {
+	case !s.Resumable && (s.HasHistory() || s.Session.Generation > 1):
+		return store.ReasonMissing
+	case !s.Resumable:
+		return "" // Nothing has been said, so nothing is lost by starting anew.
+	case s.Session.Origin == store.OriginSeeded && !s.HasHistory():
+		return "" // Its successor would be the same, so no cap can cause a loop.
+	case s.Bytes > c.Bytes:
+		return store.ReasonSize
+	case c.Age > 0 && !s.Started.IsZero() && now.Sub(s.Started) > c.Age:
+		return store.ReasonAge
+	default:
+		return ""
+	}
+}
+
+// Measure reads only as far into a transcript as its first message.
+func (r *Rotator) Measure(home *agentfs.Dir, session store.Session) (Snapshot, error) {
+	s := Snapshot{Session: session}
+	transcript, err := r.Provider.Open(home, session.ID)
+	if errors.Is(err, provider.ErrNoTranscript) {
+		return s, nil
+	}
+	if err != nil {
+		return s, err
+	}
+	defer transcript.Close()
+	s.Bytes = transcript.Size()
+	if s.Resumable, err = transcript.Resumable(); err != nil {
+		return s, err
+	}
+	s.Started, err = transcript.Started()
+	return s, err
+}
+
+// Explain puts a reason in plain words, for the hand-off and the summary.
+func Explain(reason store.Reason) string {
+	return map[store.Reason]string{
+		store.ReasonSize:     "it passed the size cap",
+		store.ReasonAge:      "it passed the age cap",
+		store.ReasonManual:   "an operator rotated it",
+		store.ReasonImport:   "an operator put another session in its place",
+		store.ReasonCLI:      "the CLI moved to a new session",
+		store.ReasonMissing:  "its transcript was missing or held no conversation",
+		store.ReasonPoisoned: "the model API refused something in its history",
+		store.ReasonSlow:     "it was too slow to resume",
+	}[reason]
+}

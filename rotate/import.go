@@ -1,0 +1,66 @@
+package rotate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"hubkeeper/internal/store"
+)
+
+// Import makes a copy of a transcript the conversation's session. A session that it had ends as a generation.
+func (r *Rotator) Import(ctx context.Context, subject Subject, transcript io.ReaderAt, size int64) error {
+	sessionID, err := r.Provider.Identify(transcript, size)
+	if err != nil {
+		return err
+	}
+	conversation, err := r.Store.Conversation(ctx, subject.Lease.Name)
+	if err != nil {
+		return err
+	}
+	past, err := r.Store.Rotations(ctx, conversation.ID)
+	if err != nil {
+		return err
+	}
+	if conversation.Session.ID == sessionID || slices.ContainsFunc(past, func(p store.Rotation) bool { return p.SessionID == sessionID }) {
+		return fmt.Errorf("%s already has the session %s: import it under another name", conversation.Name, sessionID)
+	}
+	copyIn := func() error {
+		// A file of this id can only be left from an import that was cut short.
+		if err := r.Provider.Unseed(ctx, subject.Site, sessionID); err != nil {
+			return err
+		}
+		_, err := r.Provider.Import(ctx, subject.Site, transcript, size)
+		return err
+	}
+	if conversation.Session.ID != "" {
+		err = r.replace(ctx, subject, sessionID, copyIn)
+	} else if err = copyIn(); err == nil {
+		err = r.Store.AdoptSession(ctx, subject.Lease, sessionID)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = r.AbsorbNames(ctx, subject)
+	return err
+}
+
+func (r *Rotator) replace(ctx context.Context, subject Subject, sessionID string, copyIn func() error) error {
+	end, err := r.plan(ctx, subject, store.ReasonImport, sessionID)
+	if err != nil {
+		return err
+	}
+	defer end.close()
+	if end.transcript != nil {
+		err = r.summarise(end, nil)
+	}
+	if err == nil {
+		err = copyIn()
+	}
+	if err != nil {
+		return errors.Join(err, r.Undo(ctx, subject))
+	}
+	return r.Store.Switch(ctx, subject.Lease, end.rotation, store.OriginImported, "")
+}
