@@ -41,7 +41,7 @@ func (c chatCommand) Run(ctx context.Context, daemon *client.Client) error {
 			}
 		}
 		if errors.Is(lines.Err(), bufio.ErrTooLong) {
-			return fmt.Errorf("a line is over the limit of %s", size(api.MaxBodyBytes))
+			return client.ErrTooLarge
 		}
 		if !more {
 			return lines.Err()

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -26,10 +28,11 @@ type report struct {
 func (r report) print(result any, forPeople func(*table)) error {
 	out := bufio.NewWriter(os.Stdout)
 	if r.JSON {
-		if err := json.MarshalWrite(out, result, api.JSON, jsontext.WithIndent("  ")); err != nil {
+		text, err := json.Marshal(result, api.JSON, jsontext.WithIndent("  "))
+		if err != nil {
 			return err
 		}
-		_ = out.WriteByte('\n') // Flush reports it.
+		_, _ = fmt.Fprintln(out, rawControls.ReplaceAllStringFunc(string(text), escapeForJSON)) // Flush reports it.
 		return out.Flush()
 	}
 	t := &table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
@@ -38,15 +41,20 @@ func (r report) print(result any, forPeople func(*table)) error {
 	return out.Flush()
 }
 
-// table aligns rows. Its cells may be anyone's text: none can hold a control code.
+// rawControls are legal in a JSON string, but a terminal obeys them.
+var rawControls = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
+func escapeForJSON(character string) string { return fmt.Sprintf(`\u%04x`, []rune(character)[0]) }
+
+// table aligns rows. Its cells may be anyone's text: none can hold a control code. An empty one shows as a dash.
 type table struct{ writer *tabwriter.Writer }
 
 func (t *table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = plaintext.Line(fmt.Sprint(cell))
+		texts[i] = cmp.Or(plaintext.Line(fmt.Sprint(cell)), "-")
 	}
-	_, _ = fmt.Fprintln(t.writer, strings.TrimRight(strings.Join(texts, "\t"), "\t")) // Flush reports it.
+	_, _ = fmt.Fprintln(t.writer, strings.Join(texts, "\t")) // Flush reports it.
 }
 
 // say prints a sentence, and ends the columns above it.

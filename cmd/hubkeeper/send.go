@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -44,9 +46,10 @@ func (c sendCommand) Run(ctx context.Context, daemon *client.Client) error {
 		ctx, cancel = context.WithTimeout(ctx, c.Timeout)
 		defer cancel()
 	}
-	message, err := daemon.Ask(ctx, c.Name, text, c.Key, warn)
+	key := cmp.Or(c.Key, rand.Text())
+	message, err := daemon.Ask(ctx, c.Name, text, key, warn)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no reply within %s; an accepted message stays queued: see `hubkeeper show %s`", c.Timeout, c.Name)
+		return fmt.Errorf("no reply within %s; an accepted message stays queued: to wait again, repeat this with --key=%s", c.Timeout, key)
 	}
 	if err != nil {
 		return err
@@ -69,7 +72,7 @@ func (c sendCommand) text() (string, error) {
 	}
 	text, err := io.ReadAll(io.LimitReader(stdinText(), api.MaxBodyBytes+1))
 	if len(text) > api.MaxBodyBytes {
-		return "", fmt.Errorf("the message is over the limit of %s", size(api.MaxBodyBytes))
+		return "", client.ErrTooLarge
 	}
 	return strings.TrimRight(string(text), "\r\n"), err
 }

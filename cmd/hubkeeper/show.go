@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 
 	"hubkeeper/internal/client"
@@ -22,29 +21,29 @@ func (c showCommand) Run(ctx context.Context, daemon *client.Client) error {
 	}
 	return c.print(shown, func(t *table) {
 		t.row("Name", shown.Name)
-		t.row("Title", cmp.Or(shown.Title, "-"))
-		t.row("Tag", cmp.Or(shown.Tag, "-"))
+		t.row("Title", shown.Title)
+		t.row("Tag", shown.Tag)
 		t.row("State", shown.State)
-		t.row("Host", cmp.Or(shown.Host, "-"))
+		t.row("Host", shown.Host)
 		t.row("Active", ago(shown.ActiveAt))
 		t.row("Generation", shown.Session.Generation)
-		t.row("Session", cmp.Or(shown.Session.ID, "-"))
+		t.row("Session", shown.Session.ID)
 		t.row("Size", size(shown.Session.Bytes))
-		t.row("Transcript", cmp.Or(shown.Session.Transcript, "-"))
+		t.row("Transcript", shown.Session.Transcript)
 		t.row("Workspace", shown.Workspace)
 		if len(shown.Archives) > 0 {
 			t.row()
 			t.row("GEN", "ROTATED", "REASON", "SIZE", "SUMMARY")
 		}
 		for _, a := range shown.Archives {
-			t.row(a.Generation, ago(a.RotatedAt), a.Reason, size(a.Bytes), cmp.Or(a.Markdown, "-"))
+			t.row(a.Generation, ago(a.RotatedAt), a.Reason, size(a.Bytes), a.Markdown)
 		}
 		if len(shown.Runs) > 0 {
 			t.row()
 			t.row("RUN", "STARTED", "STOPPED FOR", "DETAIL")
 		}
 		for _, run := range shown.Runs {
-			t.row(run.ID, ago(run.StartedAt), cmp.Or(run.StopReason, "-"), run.StopDetail)
+			t.row(run.ID, ago(run.StartedAt), run.StopReason, run.StopDetail)
 		}
 	})
 }

@@ -95,8 +95,10 @@ func readJSON(w http.ResponseWriter, r *http.Request, into any) error {
 		return err
 	}
 	text, err := io.ReadAll(body)
-	if err != nil {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return err
+	} else if err != nil {
+		return refuse(http.StatusBadRequest, "the body was cut short: %v", err)
 	}
 	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), into, JSON); err != nil {
 		if wrong, ok := errors.AsType[*json.SemanticError](err); ok {

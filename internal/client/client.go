@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 
@@ -20,6 +22,9 @@ import (
 
 // ErrNoDaemon means that a call did not reach the daemon, or its answer did not come back.
 var ErrNoDaemon = errors.New("no daemon answers")
+
+// ErrTooLarge means that a message cannot fit in a request.
+var ErrTooLarge = fmt.Errorf("the message is over the limit of %d MiB, as JSON", api.MaxBodyBytes>>20)
 
 // Refusal is the daemon's own explanation of why a call failed.
 type Refusal struct {
@@ -122,6 +127,10 @@ func (c *Client) prepare(ctx context.Context, request call) (*http.Request, erro
 		if err != nil {
 			return nil, err
 		}
+		// The daemon would hang up in mid-upload, which can look like an outage.
+		if len(text) > api.MaxBodyBytes {
+			return nil, ErrTooLarge
+		}
 		body = bytes.NewReader(text)
 	}
 	r, err := http.NewRequestWithContext(ctx, request.method, target.String(), body)
@@ -132,6 +141,12 @@ func (c *Client) prepare(ctx context.Context, request call) (*http.Request, erro
 		r.Header = request.header.Clone()
 	}
 	r.Header.Set("Authorization", "Bearer "+c.token)
+	// The transport's own refusal would look like an outage, and be retried for ever.
+	for name := range r.Header {
+		if strings.ContainsFunc(r.Header.Get(name), unicode.IsControl) {
+			return nil, fmt.Errorf("the value for %s must be one line, with no control characters", name)
+		}
+	}
 	return r, nil
 }
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
-	"syscall"
 	"time"
 
 	"hubkeeper/internal/api"
@@ -51,10 +51,13 @@ func (c *Client) Ask(ctx context.Context, name, text, key string, notify func(st
 			return latest, nil
 		case err == nil:
 			message = latest
-		case !passing(err), first && errors.Is(err, syscall.ECONNREFUSED):
+		case !passing(err), first && neverConnected(err):
 			return message, err
 		default:
 			notice = "waiting for the daemon to come back"
+			if refusal, refused := errors.AsType[*Refusal](err); refused {
+				notice = "the daemon cannot serve this now; trying again: " + refusal.Text
+			}
 			select {
 			case <-ctx.Done():
 			case <-time.After(redialInterval):
@@ -70,4 +73,9 @@ func (c *Client) Ask(ctx context.Context, name, text, key string, notify func(st
 func passing(err error) bool {
 	refusal, refused := errors.AsType[*Refusal](err)
 	return errors.Is(err, ErrNoDaemon) || (refused && refusal.Status == http.StatusServiceUnavailable)
+}
+
+func neverConnected(err error) bool {
+	failed, ok := errors.AsType[*net.OpError](err)
+	return ok && failed.Op == "dial"
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Config is every setting, with defaults applied. settings.go says what each means.
@@ -107,7 +109,8 @@ func (s setting) load(env Environment) (warning string, err error) {
 			return "", nil
 		}
 		fault = fmt.Errorf("%s is %q, but takes %s", s.name, value, s.value.takes)
-		if s.secret {
+		// A URL may hold a password before an @, or a key after a ?.
+		if s.secret || strings.ContainsAny(value, "@?") {
 			fault = fmt.Errorf("%s takes %s", s.name, s.value.takes)
 		}
 	}
@@ -144,7 +147,11 @@ func ReadSecret(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	secret := strings.TrimSpace(strings.TrimPrefix(string(contents), "\uFEFF"))
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), contents)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	secret := strings.TrimSpace(string(text))
 	if secret == "" {
 		return "", fmt.Errorf("%s is empty", path)
 	}

@@ -56,7 +56,7 @@ func folder(field *string) value {
 func size(field *int64) value {
 	return parsed(field, "a size above 0, such as 512k or 20MB", func(raw string) (int64, bool) {
 		bytes, err := units.RAMInBytes(raw)
-		return bytes, err == nil && bytes > 0
+		return bytes, err == nil && bytes > 0 && bytes < math.MaxInt64 // An overflow wraps or saturates, by architecture.
 	})
 }
 
