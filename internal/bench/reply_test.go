@@ -1,0 +1,57 @@
+package bench
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"hubkeeper/internal/hubtest"
+	"hubkeeper/internal/scripted"
+)
+
+const question, answer = "ping", "You said: ping"
+
+// contender is one way to get a reply. Each has a session of its own, and all take the same turns.
+type contender struct {
+	reply func() string
+	stop  func()
+}
+
+// contenders are the API, the send command and the floor, each warm from a first turn.
+func contenders(b *testing.B) []contender {
+	hub := hubtest.New(b, scripted.Echo, "HUBKEEPER_MAX_CONTAINERS=2")
+	hub.Spawn()
+	bare := newFloor(b, hub.Model)
+	all := []contender{
+		{func() string { return hub.Reply("api", question) }, func() { hub.OK("stop", "api") }},
+		{func() string { return strings.TrimSpace(hub.OK("send", "command", question)) }, func() { hub.OK("stop", "command") }},
+		{func() string { return bare.reply(question) }, bare.stop},
+	}
+	for _, c := range all {
+		require.Equal(b, answer, c.reply())
+	}
+	return all
+}
+
+func race(b *testing.B, state string, rounds int, maxRatio float64, afterEach func(contender)) {
+	var sides []func() time.Duration
+	for _, c := range contenders(b) {
+		afterEach(c)
+		sides = append(sides, func() time.Duration {
+			defer afterEach(c)
+			return timed(func() { require.Equal(b, answer, c.reply()) })
+		})
+	}
+	took := interleave(rounds, sides...)
+	report(b, slices.Concat(
+		compare("Reply, "+state+", HTTP API", took[0], took[2], maxRatio),
+		compare("Reply, "+state+", hubkeeper send", took[1], took[2], maxRatio),
+	)...)
+}
+
+func BenchmarkReplyWarm(b *testing.B) { race(b, "warm", 60, 1.35, func(contender) {}) }
+
+func BenchmarkReplyAsleep(b *testing.B) { race(b, "asleep", 21, 1.1, func(c contender) { c.stop() }) }

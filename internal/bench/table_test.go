@@ -1,0 +1,100 @@
+package bench
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"hubkeeper/internal/testdb"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+// figure is a measured value. The zero figure is an empty cell.
+type figure struct {
+	value float64
+	unit  string
+}
+
+func millis(d time.Duration) figure { return figure{d.Seconds() * 1e3, "ms"} }
+
+func megabytes(bytes int64) figure { return figure{float64(bytes) / 1e6, "MB"} }
+
+func (f figure) String() string {
+	if f.unit == "" {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f %s", f.value, f.unit)
+}
+
+// row is one line of results. baseline comes from the same run. A row's target is maxRatio or limit, or it has none.
+type row struct {
+	work           string
+	ours, baseline figure
+	maxRatio       float64
+	limit          figure
+}
+
+// report prints rows as a table. A missed target is marked, and fails nothing: a busy machine can cause one.
+func report(b *testing.B, rows ...row) {
+	b.ReportMetric(0, "ns/op") // The time of a whole benchmark means nothing.
+	const columns = "%-46s %11s %11s %7s  %s\n"
+	fmt.Printf("\n"+columns, "WORK", "OURS", "BASELINE", "RATIO", "TARGET")
+	for _, r := range rows {
+		ratio, target := "-", "-"
+		if r.baseline.value > 0 {
+			ratio = fmt.Sprintf("%.2fx", r.ours.value/r.baseline.value)
+		}
+		switch {
+		case r.maxRatio > 0:
+			target = verdict(fmt.Sprintf("%.2fx", r.maxRatio), r.ours.value <= r.maxRatio*r.baseline.value)
+		case r.limit.value > 0:
+			target = verdict(r.limit.String(), r.ours.value <= r.limit.value)
+		}
+		fmt.Printf(columns, r.work, r.ours, r.baseline, ratio, target)
+	}
+}
+
+func verdict(target string, met bool) string {
+	if met {
+		return "<= " + target + ", met"
+	}
+	return "<= " + target + ", MISSED"
+}
+
+type timings []time.Duration
+
+func (t timings) percentile(p float64) figure {
+	return millis(slices.Sorted(slices.Values(t))[int(math.Ceil(p/100*float64(len(t))))-1])
+}
+
+// compare gives the median, which carries the target, and the 95th percentile.
+func compare(work string, ours, baseline timings, maxRatio float64) []row {
+	return []row{
+		{work: work + ", median", ours: ours.percentile(50), baseline: baseline.percentile(50), maxRatio: maxRatio},
+		{work: work + ", p95", ours: ours.percentile(95), baseline: baseline.percentile(95)},
+	}
+}
+
+// interleave runs every side once a round, each going first in turn, so that other load on the machine falls on all alike.
+func interleave(rounds int, sides ...func() time.Duration) []timings {
+	// What one side does after its reply must not be charged to the next.
+	const settle = 50 * time.Millisecond
+	all := make([]timings, len(sides))
+	for round := range rounds {
+		for i := range sides {
+			side := (round + i) % len(sides)
+			time.Sleep(settle)
+			all[side] = append(all[side], sides[side]())
+		}
+	}
+	return all
+}
+
+func timed(work func()) time.Duration {
+	began := time.Now()
+	work()
+	return time.Since(began)
+}
