@@ -21,16 +21,21 @@ func (c chatCommand) Run(ctx context.Context, daemon *client.Client) error {
 	if err := store.CheckName(c.Name); err != nil {
 		return err
 	}
-	prompt := ""
+	var prompt, goOn string
 	if isTerminal(os.Stdin) {
-		prompt = c.Name + "> "
+		prompt, goOn = c.Name+"> ", strings.Repeat(".", len(c.Name))+"> "
+		defer fmt.Fprintln(os.Stderr) // Ctrl-D leaves the cursor after the prompt.
 		fmt.Fprintln(os.Stderr, "Each line is a message; end one with \\ to go on. Ctrl-D leaves, and the conversation stays.")
 	}
 	lines := bufio.NewScanner(stdinText())
 	lines.Buffer(nil, api.MaxBodyBytes)
 	for {
 		fmt.Fprint(os.Stderr, prompt)
-		text, more := nextMessage(lines)
+		text, more := nextMessage(lines, goOn)
+		// Half of a message must not be sent.
+		if errors.Is(lines.Err(), bufio.ErrTooLong) {
+			return client.ErrTooLarge
+		}
 		if strings.TrimSpace(text) != "" {
 			message, err := daemon.Ask(ctx, c.Name, text, "", warn)
 			if err != nil {
@@ -40,22 +45,20 @@ func (c chatCommand) Run(ctx context.Context, daemon *client.Client) error {
 				warn(err.Error())
 			}
 		}
-		if errors.Is(lines.Err(), bufio.ErrTooLong) {
-			return client.ErrTooLarge
-		}
 		if !more {
 			return lines.Err()
 		}
 	}
 }
 
-func nextMessage(lines *bufio.Scanner) (text string, more bool) {
+func nextMessage(lines *bufio.Scanner, goOn string) (text string, more bool) {
 	for lines.Scan() {
 		line, continued := strings.CutSuffix(lines.Text(), `\`)
 		if !continued {
 			return text + line, true
 		}
 		text += line + "\n"
+		fmt.Fprint(os.Stderr, goOn)
 	}
 	return text, false
 }

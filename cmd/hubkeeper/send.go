@@ -23,7 +23,7 @@ import (
 type sendCommand struct {
 	report
 	Name    string        `arg:"" help:"The conversation. A new name creates it."`
-	Text    []string      `arg:"" optional:"" help:"The message. With none, or -, it is read from standard input."`
+	Text    []string      `arg:"" optional:"" help:"The message, in quotes. With none, or -, it is read from standard input."`
 	Key     string        `help:"An idempotency key: sending again with the same one queues nothing new."`
 	NoWait  bool          `help:"Print the message's id instead of waiting for its reply."`
 	Timeout time.Duration `help:"Stop waiting after this long. The message stays queued."`

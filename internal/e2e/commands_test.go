@@ -86,7 +86,7 @@ func TestSendAndChatCommands(t *testing.T) {
 	commandFails(t, hub.Run("", "send", "ops"), "empty")
 	commandFails(t, hub.Run("", "send", "../x", "hello"), "bad conversation name")
 	commandFails(t, hub.Run(strings.Repeat("a", api.MaxBodyBytes+1), "send", "ops"), "limit of 1 MiB")
-	commandFails(t, hub.Run(strings.Repeat("a", api.MaxBodyBytes+1), "chat", "ops"), "limit of 1 MiB")
+	commandFails(t, hub.Run("half\\\n"+strings.Repeat("a", api.MaxBodyBytes+1), "chat", "ops"), "limit of 1 MiB")
 	commandFails(t, hub.Run("", "send", "--key=f", "ops", "refuse"), "no such parameter")
 	failed := hub.Run("", "send", "--json", "--key=f", "ops", "refuse")
 	assert.Equal(t, 1, failed.Status)
