@@ -25,6 +25,8 @@ type activity struct {
 	reachedModel bool
 	// selfDriven marks a turn that the CLI began by itself, as it does when a background task ends.
 	selfDriven bool
+	// selfDrivenSince is that turn's first output. From then on it is judged like any other turn.
+	selfDrivenSince time.Time
 }
 
 func newActivity(runID, conversation string, log zerolog.Logger) *activity {
@@ -43,6 +45,9 @@ func (a *activity) snapshot() runstate.Snapshot {
 	defer a.mu.Unlock()
 	snapshot := a.state
 	snapshot.Tools = slices.Clone(snapshot.Tools)
+	if snapshot.Phase == runstate.Idle && !a.selfDrivenSince.IsZero() {
+		snapshot.Phase, snapshot.PhaseSince = runstate.Working, a.selfDrivenSince
+	}
 	return snapshot
 }
 
@@ -82,6 +87,9 @@ func (a *activity) observe(event provider.Event) {
 	case provider.Output, provider.Compacted:
 		state.ProgressAt = now
 		a.selfDriven = a.selfDriven || (state.Phase == runstate.Idle && len(state.Background) == 0)
+		if a.selfDriven && a.selfDrivenSince.IsZero() {
+			a.selfDrivenSince = now
+		}
 	case provider.ToolStarted:
 		state.ProgressAt = now
 		if len(state.Tools) < maxOpenTools {
@@ -99,7 +107,7 @@ func (a *activity) observe(event provider.Event) {
 	case provider.Retrying:
 		state.RetryAt = now.Add(event.Delay)
 	case provider.Result:
-		state.ProgressAt, state.Tools, a.selfDriven = now, nil, false
+		state.ProgressAt, state.Tools, a.selfDriven, a.selfDrivenSince = now, nil, false, time.Time{}
 	}
 }
 

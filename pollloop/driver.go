@@ -122,9 +122,8 @@ func (d *driver) serveMail(ctx context.Context) error {
 }
 
 func (d *driver) markResting() {
-	if r := d.run.Load(); r != nil {
-		d.slots.rest(d.slot, r.activity.inBackground())
-	}
+	r := d.run.Load()
+	d.slots.rest(d.slot, r != nil && r.activity.inBackground())
 }
 
 // rest waits, with a warm container, for the next thing to happen.

@@ -167,7 +167,7 @@ func (d *driver) stopRun(ctx context.Context, stop runstate.Stop) error {
 	// Closing the gate drops the shim's lease, which ends a run that the engine could not.
 	r.gate.Close()
 	_ = r.sandbox.Close()          // Its streams are of no more use, whatever it says.
-	for range r.session.Events() { //nolint:revive // Draining ends the provider's goroutines.
+	for range r.session.Events() { // Draining ends the provider's goroutines.
 	}
 	d.run.Store(nil)
 	d.rotationOverdue = nil

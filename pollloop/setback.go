@@ -95,7 +95,11 @@ type lostRun struct {
 
 func (l lostRun) Error() string { return cmp.Or(l.Detail, string(l.Reason)) }
 
-func (l lostRun) decide(sofar store.Setbacks, _ time.Duration) verdict {
+func (l lostRun) decide(sofar store.Setbacks, outageLimit time.Duration) verdict {
+	if l.Reason == runstate.LeaseLost {
+		// The driver still has its lease, so the shim cannot hear the beats, and the next one may not either.
+		return waitOutOutage(l, sofar, outageLimit, maxHostBackoff)
+	}
 	sofar.OutageTries = 0
 	switch l.Reason {
 	case runstate.Crashed, runstate.OutOfMemory:

@@ -39,17 +39,14 @@ func (s *slots) take() *slot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	taken := &slot{yield: make(chan struct{})}
-	s.held = append(s.held, taken)
+	s.held, s.unserved = append(s.held, taken), max(0, s.unserved-1)
 	return taken
 }
 
 func (s *slots) release(released *slot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if at := slices.Index(s.held, released); at >= 0 {
-		s.held = slices.Delete(s.held, at, at+1)
-		s.unserved = max(0, s.unserved-1)
-	}
+	s.held = slices.DeleteFunc(s.held, func(held *slot) bool { return held == released })
 }
 
 // demand records how many conversations are waiting for a slot.
@@ -80,7 +77,8 @@ func (s *slots) rest(held *slot, hasBackground bool) {
 }
 
 func (s *slots) makeRoom() {
-	needed := s.unserved
+	// A slot may have come free since the waiting were counted.
+	needed := s.unserved - (s.limit - len(s.held))
 	var idle []*slot
 	for _, held := range s.held {
 		if held.leaving {

@@ -79,6 +79,12 @@ func (d *driver) endTurn(ctx context.Context, turn *store.Turn, ending store.End
 
 // try returns the turn's reply, a setback, or an error of the store.
 func (d *driver) try(ctx context.Context, turn *store.Turn) (reply string, err error) {
+	// A stop that was asked for as the last turn ended must not be charged to this one.
+	if r := d.run.Load(); r != nil && r.stopAsked.Err() != nil {
+		if err := d.stopRun(ctx, r.askedStop()); err != nil {
+			return "", err
+		}
+	}
 	if err := d.settle(ctx); err != nil {
 		return "", hostFault{err}
 	}
@@ -214,6 +220,10 @@ func (d *driver) abandon(ctx context.Context, r *run, stop runstate.Stop) error 
 	lost := lostRun{Stop: stop, slowResume: r.hasHistory && !r.activity.hasReachedModel()}
 	if err := d.stopRun(ctx, stop); err != nil {
 		return err
+	}
+	if stop.Reason == runstate.Crashed && d.subject == nil {
+		// The runner cannot even confirm the death, so it is the engine that failed.
+		return hostFault{lost}
 	}
 	return lost
 }
