@@ -2,6 +2,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ const (
 	probeEvery   = 10 * time.Millisecond
 	restartDelay = time.Second
 )
+
+var errShutDown = errors.New("it was shut down")
 
 // Server is a supervised PostgreSQL that listens only on a socket in its own closed folder.
 type Server struct {
@@ -186,7 +189,7 @@ func (s *Server) awaitReady(ctx context.Context, exits <-chan error) error {
 		}
 		select {
 		case err := <-exits:
-			return errors.Join(errors.New("the private PostgreSQL did not start"), err)
+			return fmt.Errorf("the private PostgreSQL did not start (%w): HUBKEEPER_LOG_LEVEL=debug shows all that it said", cmp.Or(err, errShutDown))
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(probeEvery):
