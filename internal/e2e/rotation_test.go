@@ -149,7 +149,9 @@ func TestWhateverStandsInForTheTranscriptTheMessageIsAnswered(t *testing.T) {
 		"nothing":   func(string) error { return nil },
 		"a symlink": func(path string) error { return os.Symlink(outsidePath, path) },
 		"a FIFO":    func(path string) error { return syscall.Mkfifo(path, 0o666) },
-		"metadata":  func(path string) error { return os.WriteFile(path, []byte(`{"type":"mode","mode":"normal"}`+"\n"), 0o666) },
+		"metadata": func(path string) error {
+			return os.WriteFile(path, []byte(`{"type":"mode","mode":"normal"}`+"\n"), 0o666)
+		},
 	} {
 		h.Sleep("ops")
 		before := h.Show("ops")
