@@ -24,7 +24,7 @@ torn
 	var out strings.Builder
 	seen := 0
 	head := archive.Head{Title: "A\n<b>", Tag: "ops", Reason: "size"}
-	require.NoError(t, archive.WriteMarkdown(&out, head, claude.Read(file, file.Size()), func(*provider.Entry) { seen++ }))
+	require.NoError(t, archive.WriteMarkdown(&out, head, claude.Provider{}.Read(file, file.Size()), func(*provider.Entry) { seen++ }))
 	assert.Equal(t, 3, seen)
 	assert.Equal(t, strings.ReplaceAll(`# A \<b>
 
@@ -70,7 +70,7 @@ func markdownSample(t testing.TB, size int64) (*bytes.Reader, sample.Facts) {
 func TestMarkdownHoldsTheFirstAndLastExchangeAndNoImage(t *testing.T) {
 	file, facts := markdownSample(t, 1<<20)
 	var out strings.Builder
-	require.NoError(t, archive.WriteMarkdown(&out, archive.Head{}, claude.Read(file, file.Size()), nil))
+	require.NoError(t, archive.WriteMarkdown(&out, archive.Head{}, claude.Provider{}.Read(file, file.Size()), nil))
 	for _, marker := range []string{facts.FirstQuestion, facts.LastQuestion, facts.LastAnswer} {
 		assert.Equal(t, 1, strings.Count(out.String(), marker), marker)
 	}
@@ -83,6 +83,6 @@ func BenchmarkWriteMarkdown(b *testing.B) {
 	file, facts := markdownSample(b, 28<<20)
 	b.SetBytes(facts.Bytes)
 	for b.Loop() {
-		require.NoError(b, archive.WriteMarkdown(io.Discard, archive.Head{}, claude.Read(file, file.Size()), nil))
+		require.NoError(b, archive.WriteMarkdown(io.Discard, archive.Head{}, claude.Provider{}.Read(file, file.Size()), nil))
 	}
 }

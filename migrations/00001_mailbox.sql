@@ -28,6 +28,8 @@ CREATE TABLE conversations (
     generation     integer NOT NULL DEFAULT 1,
     session_origin text NOT NULL DEFAULT 'new',
     session_turns  integer NOT NULL DEFAULT 0,
+    session_since  timestamptz NOT NULL DEFAULT now(),
+    restored_bytes bigint NOT NULL DEFAULT 0, -- a restored session's caps count from this size, and from session_since
 
     -- Names. file_title and file_tag are what the transcript said at names_cursor.
     title           text NOT NULL DEFAULT '',
@@ -117,8 +119,14 @@ CREATE TABLE rotations (
     markdown        text NOT NULL DEFAULT '', -- relative to the data directory
     hand_off        text NOT NULL DEFAULT '', -- what the successor was told, in case its transcript is lost
     rotated_at      timestamptz NOT NULL DEFAULT now(),
+    sha256          text NOT NULL DEFAULT '', -- of the original; empty if there was none
+    side_sha256     text NOT NULL DEFAULT '', -- of the tar of its side files; empty if there were none
+    stored_bytes    bigint NOT NULL DEFAULT 0,
+    archive_error   text NOT NULL DEFAULT '',
+    archive_at      timestamptz NOT NULL DEFAULT now() + interval '2 seconds', -- lets the successor start first
     PRIMARY KEY (conversation_id, generation)
 );
+CREATE INDEX rotations_unretired ON rotations (archive_at) WHERE state IN ('switched', 'archived');
 
 -- What an operator asked of a conversation. Whichever host owns the conversation carries it out.
 CREATE TABLE requests (

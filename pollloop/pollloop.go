@@ -74,7 +74,7 @@ type Loop struct {
 func New(opts Options) *Loop {
 	l := &Loop{
 		opts: opts, slots: newSlots(opts.MaxContainers), drivers: map[int64]*driver{},
-		rotator: &rotate.Rotator{Store: opts.Store, Provider: opts.Agent.Provider, Data: opts.Data, Log: opts.Log},
+		rotator: &rotate.Rotator{Archives: rotate.Archives{Store: opts.Store, Provider: opts.Agent.Provider, Data: opts.Data, Log: opts.Log}},
 		again:   make(chan struct{}, 1), draining: make(chan struct{}),
 	}
 	l.drain = sync.OnceFunc(func() { close(l.draining) })

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
@@ -44,6 +46,10 @@ func (d *driver) serve(ctx context.Context, request store.Request) error {
 		return d.rotateNow(ctx, store.ReasonManual)
 	case store.RequestImport:
 		return d.importUpload(ctx, request.Argument)
+	case store.RequestRestore:
+		return d.restore(ctx, request.Argument)
+	case store.RequestFork:
+		return d.fork(ctx, request.Argument)
 	case store.RequestNames:
 		if d.run.Load() != nil {
 			return nil // They are written when the run stops.
@@ -71,6 +77,31 @@ func (d *driver) importUpload(ctx context.Context, upload string) error {
 		return err
 	}
 	return d.rotator.Import(ctx, *d.subject, file, info.Size())
+}
+
+func (d *driver) restore(ctx context.Context, argument string) error {
+	generation, err := strconv.Atoi(argument)
+	if err != nil {
+		return err
+	}
+	if err := d.quiesce(ctx, operatorStop); err != nil {
+		return err
+	}
+	return d.rotator.Restore(ctx, *d.subject, generation)
+}
+
+func (d *driver) fork(ctx context.Context, argument string) error {
+	source, rest, _ := strings.Cut(argument, " ")
+	number, title, _ := strings.Cut(rest, " ")
+	generation, err := strconv.Atoi(number)
+	if err != nil {
+		return err
+	}
+	// A conversation with a run has a session, and is refused.
+	if err := d.settle(ctx); err != nil {
+		return err
+	}
+	return d.rotator.Fork(ctx, *d.subject, source, generation, title)
 }
 
 // heedUrgentRequests acts in mid-turn on those that cannot wait for its end.

@@ -29,7 +29,11 @@ var ErrNotTranscript = errors.New("not a transcript")
 type Offline interface {
 	// Open returns a session's transcript as it stands now, or ErrNoTranscript. It reads none of it.
 	Open(home *agentfs.Dir, sessionID string) (Transcript, error)
-	// Identify returns the session id under which Import would file a transcript, or ErrNotTranscript.
+	// Read returns the transcript in the first size bytes of a file that is in no home. Closing it leaves the file open.
+	Read(file io.ReaderAt, size int64) Transcript
+	// SideFiles returns the other files and folders that the CLI keeps for a session, relative to the home and sorted.
+	SideFiles(home *agentfs.Dir, sessionID string) ([]string, error)
+	// Identify returns the session id that a transcript's entries carry, or ErrNotTranscript.
 	Identify(transcript io.ReaderAt, size int64) (sessionID string, err error)
 }
 
@@ -42,9 +46,11 @@ type Maintenance interface {
 	// WriteNames makes the vendor's own tools show names. It writes only what they would not see already,
 	// and returns the cursor past its own records, for Transcript.Names.
 	WriteNames(ctx context.Context, site Site, sessionID string, names Names) (cursor int64, err error)
-	// Import durably copies a transcript in, unchanged, and returns the session id that its entries carry.
-	// It refuses other files with ErrNotTranscript, and overwrites no session: that is fs.ErrExist.
-	Import(ctx context.Context, site Site, transcript io.ReaderAt, size int64) (sessionID string, err error)
+	// Import durably copies a transcript in, unchanged, as the session sessionID. It overwrites none: that is fs.ErrExist.
+	Import(ctx context.Context, site Site, sessionID string, transcript io.ReaderAt, size int64) error
+	// Retire removes a session that has ended: its transcript first, then its side files. It is safe to repeat
+	// and, alone among these, while an agent runs on another session.
+	Retire(ctx context.Context, site Site, sessionID string) error
 }
 
 // Site is where maintenance happens.

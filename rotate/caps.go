@@ -28,11 +28,15 @@ type Snapshot struct {
 
 // HasHistory reports whether the session holds, or should hold, more than a hand-off and the pending prompt.
 func (s Snapshot) HasHistory() bool {
-	return s.Session.Turns > 0 || s.Session.Origin == store.OriginImported
+	return s.Session.Turns > 0 || s.Session.Origin == store.OriginImported || s.Session.Origin == store.OriginRestored
 }
 
 // Due returns why the session must be rotated before it goes on, or nothing.
 func (c Caps) Due(s Snapshot, now time.Time) store.Reason {
+	if s.Session.Origin == store.OriginRestored {
+		// It was past a cap once, and would be rotated again before it had said a word.
+		s.Bytes, s.Started = s.Bytes-s.Session.RestoredBytes, s.Session.Since
+	}
 	switch {
 	case !s.Resumable && (s.HasHistory() || s.Session.Generation > 1):
 		return store.ReasonMissing
@@ -75,6 +79,7 @@ func Explain(reason store.Reason) string {
 		store.ReasonAge:      "it passed the age cap",
 		store.ReasonManual:   "an operator rotated it",
 		store.ReasonImport:   "an operator put another session in its place",
+		store.ReasonRestore:  "an operator restored an earlier generation",
 		store.ReasonCLI:      "the CLI moved to a new session",
 		store.ReasonMissing:  "its transcript was missing or held no conversation",
 		store.ReasonPoisoned: "the model API refused something in its history",

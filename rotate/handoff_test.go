@@ -93,7 +93,7 @@ func BenchmarkHandOffWithNamesAndMarkdown(b *testing.B) {
 	facts, err := sample.Session(&file, sample.Spec{Bytes: 28 << 20, Started: time.Now(), ImageShare: 0.55, Title: "T"})
 	require.NoError(b, err)
 	for b.Loop() {
-		transcript, h := claude.Read(bytes.NewReader(file.Bytes()), facts.Bytes), newHandOff("")
+		transcript, h := claude.Provider{}.Read(bytes.NewReader(file.Bytes()), facts.Bytes), newHandOff("")
 		_, _, err := transcript.Names(0)
 		require.NoError(b, err)
 		require.NoError(b, archive.WriteMarkdown(io.Discard, archive.Head{}, transcript, h.add))

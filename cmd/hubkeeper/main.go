@@ -31,6 +31,9 @@ type commands struct {
 	Rotate rotateCommand `cmd:"" group:"Conversations" help:"Rotate a conversation's session, once its turn has ended."`
 	Stop   stopCommand   `cmd:"" group:"Conversations" help:"Stop a conversation's container. The next message wakes it."`
 	Import importCommand `cmd:"" group:"Conversations" help:"Copy a transcript in as a conversation's session."`
+
+	Archive archiveCommand `cmd:"" group:"History" help:"List, read, verify, restore and prune past generations."`
+	Fork    forkCommand    `cmd:"" group:"History" help:"Start a new conversation from another's history."`
 }
 
 // exitStatus ends a command that has already said all there is to say.

@@ -3,7 +3,6 @@
 package agentfs
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -101,7 +100,8 @@ func (d *Dir) Publish(name string, write func(io.Writer) error) error {
 	if err := d.MakeDir(dir); err != nil {
 		return err
 	}
-	partial := path.Join(dir, ".partial-"+rand.Text())
+	partial := path.Join(dir, ".partial-"+path.Base(name))
+	_ = d.Remove(partial) // Left by a crash, if it is there at all.
 	file, err := d.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
+	"hubkeeper/rotate"
 )
 
 const readyTimeout = 2 * time.Second
@@ -23,6 +24,7 @@ const readyTimeout = 2 * time.Second
 type Server struct {
 	Store    *store.Store
 	Provider provider.Offline
+	Archives *rotate.Archives
 	Data     layout.Data
 	Token    string
 	Log      zerolog.Logger
@@ -52,6 +54,13 @@ func (s *Server) routes() []route {
 		{method: "POST", path: conversation + "/stop", handle: s.request(store.RequestStop)},
 		{method: "POST", path: conversation + "/rotate", handle: s.request(store.RequestRotate)},
 		{method: "POST", path: conversation + "/import", handle: s.importTranscript},
+		{method: "POST", path: conversation + "/fork", handle: s.forkConversation},
+		{method: "GET", path: "/v1/archives", handle: s.listArchives},
+		{method: "POST", path: "/v1/archives/prune", handle: s.pruneArchives},
+		{method: "GET", path: conversation + "/archives/{generation}/original", handle: s.getOriginal},
+		{method: "GET", path: conversation + "/archives/{generation}/markdown", handle: s.getMarkdown},
+		{method: "POST", path: conversation + "/archives/{generation}/verify", handle: s.verifyArchive},
+		{method: "POST", path: conversation + "/archives/{generation}/restore", handle: s.restoreArchive},
 	}
 }
 

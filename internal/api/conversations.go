@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"path"
@@ -39,10 +40,7 @@ func (s *Server) conversation(ctx context.Context, name string) (Conversation, e
 		return shown, err
 	}
 	for _, r := range rotations {
-		shown.Archives = append(shown.Archives, Archive{
-			SessionID: r.SessionID, Generation: r.Generation, Reason: r.Reason,
-			Markdown: s.hostPath(r.Markdown), Bytes: r.Bytes, RotatedAt: r.RotatedAt,
-		})
+		shown.Archives = append(shown.Archives, s.showArchive(store.Generation{Name: c.Name, Dir: c.Dir, Rotation: r}))
 	}
 	runs, err := s.Store.Runs(ctx, c.ID, shownRuns)
 	for _, r := range runs {
@@ -92,16 +90,22 @@ func (s *Server) patchConversation(w http.ResponseWriter, r *http.Request) (any,
 	if change == (NameChange{}) {
 		return nil, refuse(http.StatusBadRequest, `nothing to change: send "title", "tag" or both`)
 	}
-	for _, value := range []*string{change.Title, change.Tag} {
-		if value == nil {
-			continue
-		}
-		if *value = strings.TrimSpace(*value); len(*value) > maxNameBytes || strings.ContainsFunc(*value, unicode.IsControl) {
-			return nil, refuse(http.StatusBadRequest, "a title or tag is one line of at most %d bytes, with no control characters", maxNameBytes)
-		}
+	if err := cmp.Or(checkTitle(change.Title), checkTitle(change.Tag)); err != nil {
+		return nil, err
 	}
 	if err := s.Store.Rename(r.Context(), r.PathValue("name"), change.Title, change.Tag); err != nil {
 		return nil, err
 	}
 	return s.ask(r, store.RequestNames, "")
+}
+
+// checkTitle trims a title or a tag, if there is one, and refuses what cannot be one.
+func checkTitle(value *string) error {
+	if value == nil {
+		return nil
+	}
+	if *value = strings.TrimSpace(*value); len(*value) > maxNameBytes || strings.ContainsFunc(*value, unicode.IsControl) {
+		return refuse(http.StatusBadRequest, "a title or tag is one line of at most %d bytes, with no control characters", maxNameBytes)
+	}
+	return nil
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"hubkeeper/internal/store"
+	"hubkeeper/provider"
+	"hubkeeper/rotate"
 )
 
 const (
@@ -45,7 +47,29 @@ func refuse(status int, format string, args ...any) error {
 // accepted is a body that goes out as 202, because its work is not finished.
 type accepted struct{ body any }
 
+// stream is a body that is not JSON.
+type stream struct {
+	contentType string
+	content     io.ReadCloser
+}
+
+func (s *Server) sendStream(w http.ResponseWriter, r *http.Request, body stream) {
+	defer body.content.Close()
+	w.Header().Set("Content-Type", body.contentType)
+	if _, err := io.Copy(w, body.content); err != nil {
+		s.explain(r, err)
+		// The status has gone out, so only a broken connection can say that the body is not whole.
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}
+}
+
 func (s *Server) respond(w http.ResponseWriter, r *http.Request, body any, err error) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if content, ok := body.(stream); ok && err == nil {
+		s.sendStream(w, r, content)
+		return
+	}
 	status := http.StatusOK
 	if pending, ok := body.(accepted); ok {
 		status, body = http.StatusAccepted, pending.body
@@ -55,7 +79,6 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request, body any, err e
 		status, body = refused.status, Problem{Error: refused.text}
 	}
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	if json.MarshalWrite(w, body, JSON) == nil {
 		_, _ = io.WriteString(w, "\n") // The caller has gone, if this fails.
@@ -68,6 +91,9 @@ func (s *Server) explain(r *http.Request, err error) refusal {
 	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return refusal{http.StatusRequestEntityTooLarge, "the body is over the limit of " + units.BytesSize(float64(tooLarge.Limit))}
+	}
+	if errors.Is(err, rotate.ErrNoGeneration) || errors.Is(err, provider.ErrNoTranscript) {
+		return refusal{http.StatusNotFound, err.Error()}
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		if name := r.PathValue("name"); name != "" {
@@ -89,7 +115,10 @@ func limitBody(w http.ResponseWriter, r *http.Request, limit int64) (io.Reader, 
 	return http.MaxBytesReader(w, r.Body, limit), nil
 }
 
-func readJSON(w http.ResponseWriter, r *http.Request, into any) error {
+// strictly is for bodies in which a misspelt field, such as dry_run, would do harm.
+var strictly = json.RejectUnknownMembers(true)
+
+func readJSON(w http.ResponseWriter, r *http.Request, into any, options ...json.Options) error {
 	body, err := limitBody(w, r, MaxBodyBytes)
 	if err != nil {
 		return err
@@ -100,8 +129,10 @@ func readJSON(w http.ResponseWriter, r *http.Request, into any) error {
 	} else if err != nil {
 		return refuse(http.StatusBadRequest, "the body was cut short: %v", err)
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), into, JSON); err != nil {
-		if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), into, append(options, JSON)...); err != nil {
+		if wrong, ok := errors.AsType[*json.SemanticError](err); errors.Is(err, json.ErrUnknownName) {
+			return refuse(http.StatusBadRequest, "unknown field %.80q", wrong.JSONPointer.LastToken())
+		} else if ok {
 			return refuse(http.StatusBadRequest, "malformed JSON: the value at %q has the wrong type", "/"+wrong.JSONPointer.LastToken())
 		}
 		return refuse(http.StatusBadRequest, "malformed JSON: %v", err)

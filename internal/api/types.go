@@ -66,16 +66,6 @@ type Session struct {
 	Bytes      int64  `json:"bytes"`
 }
 
-// Archive is a generation that has ended.
-type Archive struct {
-	SessionID  string       `json:"session_id"`
-	Generation int          `json:"generation"`
-	Reason     store.Reason `json:"reason"`
-	Markdown   string       `json:"markdown"`
-	Bytes      int64        `json:"bytes"`
-	RotatedAt  time.Time    `json:"rotated_at"`
-}
-
 // Run is one container's life.
 type Run struct {
 	ID         string          `json:"id"`

@@ -91,6 +91,18 @@ func fetch[T any](ctx context.Context, c *Client, request call) (result T, err e
 	return result, nil
 }
 
+// fetchAll reads every page of a list.
+func fetchAll[T any](ctx context.Context, c *Client, path string, query url.Values) (all []T, err error) {
+	query.Set("limit", "1000")
+	for {
+		page, err := fetch[api.Page[T]](ctx, c, call{method: http.MethodGet, path: path, query: query})
+		if all = append(all, page.Items...); err != nil || page.Next == "" {
+			return all, err
+		}
+		query.Set("cursor", page.Next)
+	}
+}
+
 // open returns the body of a successful response.
 func (c *Client) open(ctx context.Context, request call) (io.ReadCloser, error) {
 	r, err := c.prepare(ctx, request)

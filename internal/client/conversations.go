@@ -11,16 +11,7 @@ import (
 
 // Conversations returns every conversation, in name order.
 func (c *Client) Conversations(ctx context.Context) ([]api.Summary, error) {
-	var all []api.Summary
-	for cursor := ""; ; {
-		page, err := fetch[api.Page[api.Summary]](ctx, c, call{
-			method: http.MethodGet, path: "/v1/conversations", query: url.Values{"cursor": {cursor}, "limit": {"1000"}},
-		})
-		all, cursor = append(all, page.Items...), page.Next
-		if err != nil || cursor == "" {
-			return all, err
-		}
-	}
+	return fetchAll[api.Summary](ctx, c, "/v1/conversations", url.Values{})
 }
 
 // Conversation returns one.

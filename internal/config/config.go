@@ -23,6 +23,8 @@ type Config struct {
 	RotateBytes int64
 	// RotateAge is zero when the age cap is off.
 	RotateAge time.Duration
+	// ArchiveRetention is zero when originals are kept for ever.
+	ArchiveRetention time.Duration
 
 	IdleCeiling, StartDeadline, TurnLimit, OutageLimit, DrainTimeout, Lease time.Duration
 

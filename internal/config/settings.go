@@ -45,6 +45,10 @@ func settings(c *Config) []setting {
 			help: "A session older than this is rotated. 0 or less turns the age cap off.",
 		},
 		{
+			name: "HUBKEEPER_ARCHIVE_RETENTION_DAYS", value: days(&c.ArchiveRetention),
+			help: "Compressed originals older than this are pruned; their summaries stay. Unset or 0, nothing is ever deleted.",
+		},
+		{
 			name: "HUBKEEPER_IDLE_CEILING", value: duration(&c.IdleCeiling, time.Millisecond), fallback: "30m",
 			help: "A container is stopped after this long idle, or this long in a turn with no progress.",
 		},

@@ -46,6 +46,7 @@ type Daemon struct {
 	settings config.Config
 	log      zerolog.Logger
 	store    *store.Store
+	archives *rotate.Archives
 	runner   runner.Runner
 	loop     *pollloop.Loop
 	loopDone <-chan struct{}
@@ -85,6 +86,7 @@ func Start(ctx context.Context, settings config.Config, shim string, log zerolog
 	if err := d.openRunner(ctx, shim); err != nil {
 		return nil, err
 	}
+	d.archives = &rotate.Archives{Store: d.store, Provider: claude.Provider{}, Data: layout.Data(settings.DataDir), Log: log}
 	d.serveAPI(listener)
 	d.startLoops()
 	log.Info().Str("address", d.Address).Str("host", settings.HostID).Str("installation", d.store.Installation).
@@ -157,6 +159,7 @@ func (d *Daemon) startLoops() {
 		Owner:  d.loop, Containers: d.runner, Log: d.log,
 	}
 	d.spawn(sweeper.Run)
+	d.spawn(func(ctx context.Context) { d.archives.Run(ctx, s.ArchiveRetention) })
 	d.loopDone = d.spawn(d.loop.Run)
 }
 
@@ -164,6 +167,7 @@ func (d *Daemon) serveAPI(listener net.Listener) {
 	closing := make(chan struct{})
 	handlers := api.Server{
 		Store: d.store, Provider: claude.Provider{}, Data: layout.Data(d.settings.DataDir), Token: d.Token, Log: d.log, Closing: closing,
+		Archives: d.archives,
 	}
 	server := &http.Server{
 		Handler: handlers.Handler(), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: stdlog.New(d.log, "", 0),

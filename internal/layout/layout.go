@@ -57,3 +57,18 @@ func (d Data) Prepare(dir string) error {
 	}
 	return errors.Join(root.MakeDir(Workspace(dir)), root.MakeDir(Home(dir)), root.MakeDir(Archive(dir)))
 }
+
+// Scratch returns a file with no name, on the data directory's disk: /tmp may be memory.
+func (d Data) Scratch() (*os.File, error) {
+	if err := os.MkdirAll(d.Path(Incoming), 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(d.Path(Incoming), "scratch")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}

@@ -29,6 +29,8 @@ const (
 	OriginNew      Origin = "new"
 	OriginSeeded   Origin = "seeded"
 	OriginImported Origin = "imported"
+	// OriginRestored is a copy of an earlier generation, of this conversation or of the one it was forked from.
+	OriginRestored Origin = "restored"
 )
 
 // Session is a conversation's continuation. Its ID is empty before the first wake.
@@ -38,6 +40,9 @@ type Session struct {
 	Origin     Origin
 	// Turns counts those that have ended in this session under our supervision.
 	Turns int
+	// Since is when it became the continuation, and RestoredBytes its size then, if it was restored.
+	Since         time.Time
+	RestoredBytes int64
 }
 
 // Conversation is the lasting identity behind a name.
@@ -56,12 +61,14 @@ type Conversation struct {
 
 const conversationColumns = `id, name, dir,
 	CASE WHEN lease_until > now() THEN state ELSE 'asleep' END, CASE WHEN lease_until > now() THEN host ELSE '' END,
-	session_id, generation, session_origin, session_turns, created_at, active_at, waiting_since IS NOT NULL, ` + namesColumns
+	session_id, generation, session_origin, session_turns, session_since, restored_bytes,
+	created_at, active_at, waiting_since IS NOT NULL, ` + namesColumns
 
 func (c *Conversation) fields() []any {
 	return append([]any{
 		&c.ID, &c.Name, &c.Dir, &c.State, &c.Host,
-		&c.Session.ID, &c.Session.Generation, &c.Session.Origin, &c.Session.Turns, &c.CreatedAt, &c.ActiveAt, &c.Waiting,
+		&c.Session.ID, &c.Session.Generation, &c.Session.Origin, &c.Session.Turns, &c.Session.Since, &c.Session.RestoredBytes,
+		&c.CreatedAt, &c.ActiveAt, &c.Waiting,
 	}, c.Names.fields()...)
 }
 

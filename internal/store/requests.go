@@ -11,6 +11,10 @@ const (
 	RequestRotate RequestKind = "rotate"
 	// RequestImport takes the path of an uploaded transcript, relative to the data directory.
 	RequestImport RequestKind = "import"
+	// RequestRestore takes a generation's number.
+	RequestRestore RequestKind = "restore"
+	// RequestFork takes the source's name, a generation's number and a title, with a space between each two.
+	RequestFork RequestKind = "fork"
 	// RequestNames asks that the transcript catch up with a rename.
 	RequestNames RequestKind = "names"
 )

@@ -10,10 +10,11 @@ type Reason string
 
 // The reasons for a rotation.
 const (
-	ReasonSize   Reason = "size"
-	ReasonAge    Reason = "age"
-	ReasonManual Reason = "manual"
-	ReasonImport Reason = "import"
+	ReasonSize    Reason = "size"
+	ReasonAge     Reason = "age"
+	ReasonManual  Reason = "manual"
+	ReasonImport  Reason = "import"
+	ReasonRestore Reason = "restore"
 	// ReasonCLI means that the CLI moved to another session by itself.
 	ReasonCLI Reason = "cli"
 
@@ -32,6 +33,10 @@ type RotationState string
 const (
 	Planned  RotationState = "planned"
 	Switched RotationState = "switched"
+	// Archived: a verified, compressed copy exists. Retired: it is the only one. Pruned: only the summary is left.
+	Archived RotationState = "archived"
+	Retired  RotationState = "retired"
+	Pruned   RotationState = "pruned"
 )
 
 // Rotation is the end of one generation.
@@ -46,12 +51,21 @@ type Rotation struct {
 	// Markdown is relative to the data directory, and empty while there is no summary.
 	Markdown  string
 	RotatedAt time.Time
+	// SHA256 and SideSHA256 are of the original and of the tar of its side files, each empty if there was none.
+	SHA256, SideSHA256 string
+	StoredBytes        int64
+	// ArchiveError is why the last try to archive it failed.
+	ArchiveError string
 }
 
-const rotationColumns = `generation, session_id, successor_id, state, reason, bytes, title, tag, markdown, rotated_at`
+const rotationColumns = `generation, session_id, successor_id, state, reason, bytes, title, tag, markdown, rotated_at,
+	sha256, side_sha256, stored_bytes, archive_error`
 
 func (r *Rotation) fields() []any {
-	return []any{&r.Generation, &r.SessionID, &r.SuccessorID, &r.State, &r.Reason, &r.Bytes, &r.Title, &r.Tag, &r.Markdown, &r.RotatedAt}
+	return []any{
+		&r.Generation, &r.SessionID, &r.SuccessorID, &r.State, &r.Reason, &r.Bytes, &r.Title, &r.Tag, &r.Markdown, &r.RotatedAt,
+		&r.SHA256, &r.SideSHA256, &r.StoredBytes, &r.ArchiveError,
+	}
 }
 
 // Rotations returns the generations of a conversation that have ended, oldest first.
@@ -105,10 +119,18 @@ func (s *Store) DropPlannedRotation(ctx context.Context, lease Lease) error {
 	})
 }
 
+// Successor describes the session that follows a rotation.
+type Successor struct {
+	Origin Origin
+	// HandOff is set for a seeded one, and Bytes for a restored one.
+	HandOff string
+	Bytes   int64
+}
+
 // Switch makes the planned rotation's successor the continuation, in one transaction.
 // An open turn starts over in it, and is due at once.
-func (s *Store) Switch(ctx context.Context, lease Lease, r Rotation, origin Origin, handOff string) error {
-	return s.fenced(ctx, lease, switchRotation(lease, r, handOff), continueWith(lease, r.SuccessorID, r.Generation+1, origin), statement{
+func (s *Store) Switch(ctx context.Context, lease Lease, r Rotation, next Successor) error {
+	return s.fenced(ctx, lease, switchRotation(lease, r, next.HandOff), continueWith(lease, r.SuccessorID, r.Generation+1, next), statement{
 		sql:    `UPDATE turns SET prompt_id = id, rescue = '', rescued = rescued OR $2 WHERE conversation_id = $1 AND status = 'running'`,
 		params: args{lease.ID, r.Reason.Rescue()},
 	})
@@ -116,12 +138,12 @@ func (s *Store) Switch(ctx context.Context, lease Lease, r Rotation, origin Orig
 
 // FollowCLI records that the running CLI left one session for another.
 func (s *Store) FollowCLI(ctx context.Context, lease Lease, r Rotation) error {
-	return s.fenced(ctx, lease, planRotation(lease, r), switchRotation(lease, r, ""), continueWith(lease, r.SuccessorID, r.Generation+1, OriginNew))
+	return s.fenced(ctx, lease, planRotation(lease, r), switchRotation(lease, r, ""), continueWith(lease, r.SuccessorID, r.Generation+1, Successor{Origin: OriginNew}))
 }
 
 // AdoptSession makes an imported session the first of a conversation that has had none.
 func (s *Store) AdoptSession(ctx context.Context, lease Lease, sessionID string) error {
-	return s.fenced(ctx, lease, continueWith(lease, sessionID, 1, OriginImported))
+	return s.fenced(ctx, lease, continueWith(lease, sessionID, 1, Successor{Origin: OriginImported}))
 }
 
 func switchRotation(lease Lease, r Rotation, handOff string) statement {
@@ -132,10 +154,12 @@ func switchRotation(lease Lease, r Rotation, handOff string) statement {
 	}
 }
 
-func continueWith(lease Lease, sessionID string, generation int, origin Origin) statement {
+// continueWith starts the scan for names past a restored session's own, which are older than the conversation's.
+func continueWith(lease Lease, sessionID string, generation int, next Successor) statement {
 	return statement{
 		sql: `UPDATE conversations SET session_id = $2, generation = $3, session_origin = $4, session_turns = 0,
-			retry_at = '-infinity', ` + forgetFileNames + ` WHERE id = $1`,
-		params: args{lease.ID, sessionID, generation, origin},
+			session_since = now(), restored_bytes = $5, retry_at = '-infinity', file_title = '', file_tag = '', names_cursor = $5,
+			title_unwritten = title_unwritten OR $4 = 'restored', tag_unwritten = tag_unwritten OR $4 = 'restored' WHERE id = $1`,
+		params: args{lease.ID, sessionID, generation, next.Origin, next.Bytes},
 	}
 }

@@ -111,22 +111,14 @@ func (Provider) Identify(file io.ReaderAt, size int64) (string, error) {
 }
 
 // Import implements provider.Maintenance.
-func (p Provider) Import(_ context.Context, site provider.Site, file io.ReaderAt, size int64) (string, error) {
-	sessionID, err := p.Identify(file, size)
-	if err != nil {
-		return "", err
-	}
+func (Provider) Import(_ context.Context, site provider.Site, sessionID string, file io.ReaderAt, size int64) error {
 	if err := checkUnused(site.Home, sessionID); err != nil {
-		return "", err
+		return err
 	}
-	err = site.Home.Publish(sessionPath(workspaceKey, sessionID), func(w io.Writer) error {
+	return site.Home.Publish(sessionPath(workspaceKey, sessionID), func(w io.Writer) error {
 		_, err := io.CopyN(w, io.NewSectionReader(file, 0, size), size)
 		return err
 	})
-	if err != nil {
-		return "", err
-	}
-	return sessionID, nil
 }
 
 // checkUnused returns nil if a new session may take this id.

@@ -29,7 +29,11 @@ func siteAt(t *testing.T, dir string) provider.Site {
 }
 
 func importText(t *testing.T, site provider.Site, text string) (string, error) {
-	return Provider{}.Import(t.Context(), site, strings.NewReader(text), int64(len(text)))
+	id, err := Provider{}.Identify(strings.NewReader(text), int64(len(text)))
+	if err != nil {
+		return "", err
+	}
+	return id, Provider{}.Import(t.Context(), site, id, strings.NewReader(text), int64(len(text)))
 }
 
 func TestOpenFindsOnlyARegularFileUnderAUUID(t *testing.T) {

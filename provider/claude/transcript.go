@@ -34,9 +34,8 @@ type transcript struct {
 	firstOutline func() (outline, error)
 }
 
-// Read returns the transcript in the first size bytes of a file that belongs to no home.
-// Its Path is empty, and closing it leaves the file open.
-func Read(file io.ReaderAt, size int64) provider.Transcript {
+// Read implements provider.Offline. The transcript's Path is empty.
+func (Provider) Read(file io.ReaderAt, size int64) provider.Transcript {
 	return newTranscript(file, io.NopCloser(nil), "", size)
 }
 

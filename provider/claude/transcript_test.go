@@ -258,7 +258,7 @@ func BenchmarkTranscript(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(file.Len()))
 			for b.Loop() {
-				require.NoError(b, read(Read(bytes.NewReader(file.Bytes()), int64(file.Len()))))
+				require.NoError(b, read(Provider{}.Read(bytes.NewReader(file.Bytes()), int64(file.Len()))))
 			}
 		})
 	}

@@ -1,0 +1,206 @@
+package rotate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path"
+
+	"hubkeeper/archive"
+	"hubkeeper/internal/layout"
+	"hubkeeper/internal/store"
+	"hubkeeper/provider"
+)
+
+const forkSuffix = " (fork)"
+
+// Restore opens a new generation with an archived one's transcript and side files. The conversation keeps its
+// present names, and its present session is archived in turn.
+func (r *Rotator) Restore(ctx context.Context, subject Subject, generation int) error {
+	conversation, err := r.Store.Conversation(ctx, subject.Lease.Name)
+	if err != nil {
+		return err
+	}
+	g, err := r.Lookup(ctx, conversation, generation)
+	if err != nil {
+		return err
+	}
+	transcript, err := r.openResumable(ctx, conversation, generation)
+	if err != nil {
+		return err
+	}
+	defer transcript.Close()
+	// The session comes back under its own id, because its entries name side files by that. So the id must be free.
+	if live := conversation.Session; live.ID == g.SessionID {
+		if live.Turns == 0 && live.RestoredBytes == transcript.Size() {
+			return nil
+		}
+		if err := r.Rotate(ctx, subject, Occasion{Reason: store.ReasonRestore}); err != nil {
+			return err
+		}
+	}
+	if _, err := r.finishBefore(ctx, conversation.Name, math.MaxInt32); err != nil {
+		return err
+	}
+	successor := store.Successor{Origin: store.OriginRestored, Bytes: transcript.Size()}
+	err = r.replace(ctx, subject, store.ReasonRestore, g.SessionID, successor, func() error {
+		return r.copyGeneration(ctx, subject, conversation, generation, g.SessionID, transcript)
+	})
+	if err != nil {
+		return err
+	}
+	return r.WriteNames(ctx, subject, Outsiders)
+}
+
+// Fork starts a conversation that has had no session as a copy of a generation of source, with the archive that led up to it.
+// With no title, its title is the source's, marked as a fork.
+func (r *Rotator) Fork(ctx context.Context, subject Subject, source string, generation int, title string) error {
+	if own, err := r.Store.Conversation(ctx, subject.Lease.Name); err != nil {
+		return err
+	} else if own.Session.ID != "" {
+		return fmt.Errorf("%s has a session already: fork to a new name", own.Name)
+	}
+	from, err := r.Store.Conversation(ctx, source)
+	if err != nil {
+		return err
+	}
+	fork := store.Fork{SourceID: from.ID, Generation: generation, SessionID: from.Session.ID, Names: forkNames(from.Names, title)}
+	if generation != from.Session.Generation {
+		g, err := r.Lookup(ctx, from, generation)
+		if err != nil {
+			return err
+		}
+		fork.SessionID = g.SessionID
+	}
+	transcript, err := r.openResumable(ctx, from, generation)
+	if err != nil {
+		return err
+	}
+	defer transcript.Close()
+	fork.Bytes = transcript.Size()
+	if err := r.inheritArchive(ctx, subject, source, generation); err != nil {
+		return err
+	}
+	if err := r.copyGeneration(ctx, subject, from, generation, fork.SessionID, transcript); err != nil {
+		return err
+	}
+	if err := r.Store.AdoptFork(ctx, subject.Lease, fork); err != nil {
+		return err
+	}
+	return r.WriteNames(ctx, subject, Outsiders)
+}
+
+// forkNames start from the database's, never from whatever stale title the copied file ends in.
+func forkNames(source store.Names, title string) store.Names {
+	names := store.Names{Title: store.Name{Value: title}, Tag: store.Name{Value: source.Tag.Value}}
+	switch {
+	case title != "":
+	case source.Title.Value != "":
+		names.Title.Value = source.Title.Value + forkSuffix
+	case source.Generated != "":
+		names.Generated = source.Generated + forkSuffix
+	}
+	return names
+}
+
+func (r *Rotator) openResumable(ctx context.Context, c store.Conversation, generation int) (provider.Transcript, error) {
+	transcript, err := r.Open(ctx, c, generation)
+	if err != nil {
+		return nil, err
+	}
+	if resumable, err := transcript.Resumable(); !resumable {
+		return nil, errors.Join(fmt.Errorf("generation %d of %s holds no conversation", generation, c.Name), err, transcript.Close())
+	}
+	return transcript, nil
+}
+
+// finishBefore retires a conversation's generations below a number, and returns them.
+func (r *Rotator) finishBefore(ctx context.Context, name string, generation int) ([]store.Generation, error) {
+	ended, err := r.Store.Generations(ctx, store.GenerationFilter{Name: name}, generation-1)
+	for i := range ended {
+		if err := r.Finish(ctx, &ended[i]); err != nil {
+			return nil, fmt.Errorf("archive generation %d first: %w", ended[i].Generation, err)
+		}
+	}
+	return ended, err
+}
+
+// inheritArchive links files instead of copying them: they never change again.
+func (r *Rotator) inheritArchive(ctx context.Context, subject Subject, source string, generation int) error {
+	earlier, err := r.finishBefore(ctx, source, generation)
+	if err != nil {
+		return err
+	}
+	data, err := r.Data.Open(".")
+	if err != nil {
+		return err
+	}
+	defer data.Close()
+	for _, g := range earlier {
+		files := compressedFiles(g.Rotation)
+		if g.Markdown != "" {
+			files[archive.MarkdownName(g.Generation)] = ""
+		}
+		for file := range files {
+			link := path.Join(layout.Archive(subject.Lease.Dir), file)
+			_ = data.Remove(link) // Left from a fork that was cut short, if it is there at all.
+			if err := data.Link(path.Join(layout.Archive(g.Dir), file), link); err != nil {
+				return err
+			}
+		}
+	}
+	return data.SyncDir(layout.Archive(subject.Lease.Dir))
+}
+
+func (r *Rotator) copyGeneration(ctx context.Context, subject Subject, from store.Conversation, generation int, sessionID string, transcript provider.Transcript) error {
+	if err := r.copyIn(ctx, subject, sessionID, transcript, transcript.Size()); err != nil {
+		return err
+	}
+	sideFiles, err := r.openSideFiles(ctx, from, generation)
+	if sideFiles == nil {
+		return err
+	}
+	defer sideFiles.Close()
+	return archive.Unpack(sideFiles, subject.Site.Home)
+}
+
+// openSideFiles returns a generation's as a tar, or nil if it has none.
+func (r *Rotator) openSideFiles(ctx context.Context, c store.Conversation, generation int) (io.ReadCloser, error) {
+	g, err := r.Lookup(ctx, c, generation)
+	if errors.Is(err, ErrNoGeneration) {
+		return r.packLiveSideFiles(c)
+	}
+	if err == nil {
+		err = r.Finish(ctx, &g)
+	}
+	if err != nil || g.SideSHA256 == "" {
+		return nil, err
+	}
+	return r.decompress(g, archive.SideFilesName(generation), g.SideSHA256)
+}
+
+func (r *Rotator) packLiveSideFiles(c store.Conversation) (_ io.ReadCloser, err error) {
+	home, err := r.Data.Open(layout.Home(c.Dir))
+	if err != nil {
+		return nil, err
+	}
+	defer home.Close()
+	roots, err := r.Provider.SideFiles(home, c.Session.ID)
+	if err != nil {
+		return nil, err
+	}
+	var scratch *os.File
+	if scratch, err = r.Data.Scratch(); err != nil {
+		return nil, err
+	}
+	if err = archive.Pack(scratch, home, roots); err == nil {
+		_, err = scratch.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return nil, errors.Join(err, scratch.Close())
+	}
+	return scratch, nil
+}
