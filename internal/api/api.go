@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"hubkeeper/internal/layout"
+	"hubkeeper/internal/search"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
 	"hubkeeper/rotate"
@@ -25,6 +26,7 @@ type Server struct {
 	Store    *store.Store
 	Provider provider.Offline
 	Archives *rotate.Archives
+	Index    *search.Index
 	Data     layout.Data
 	Token    string
 	Log      zerolog.Logger
@@ -46,6 +48,7 @@ func (s *Server) routes() []route {
 		{method: "GET", path: "/healthz", handle: s.health, open: true},
 		{method: "GET", path: "/readyz", handle: s.ready, open: true},
 		{method: "GET", path: "/v1/messages/{id}", handle: s.getMessage},
+		{method: "GET", path: "/v1/search", handle: s.search},
 		{method: "GET", path: "/v1/conversations", handle: s.listConversations},
 		{method: "GET", path: conversation, handle: s.getConversation},
 		{method: "PATCH", path: conversation, handle: s.patchConversation},

@@ -20,6 +20,7 @@ import (
 	"hubkeeper/internal/gateway"
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/search"
 	"hubkeeper/internal/store"
 	"hubkeeper/pollloop"
 	"hubkeeper/provider/claude"
@@ -47,6 +48,7 @@ type Daemon struct {
 	log      zerolog.Logger
 	store    *store.Store
 	archives *rotate.Archives
+	index    *search.Index
 	runner   runner.Runner
 	loop     *pollloop.Loop
 	loopDone <-chan struct{}
@@ -87,6 +89,7 @@ func Start(ctx context.Context, settings config.Config, shim string, log zerolog
 		return nil, err
 	}
 	d.archives = &rotate.Archives{Store: d.store, Provider: claude.Provider{}, Data: layout.Data(settings.DataDir), Log: log}
+	d.index = search.New(d.store, d.archives, log)
 	d.serveAPI(listener)
 	d.startLoops()
 	log.Info().Str("address", d.Address).Str("host", settings.HostID).Str("installation", d.store.Installation).
@@ -159,6 +162,7 @@ func (d *Daemon) startLoops() {
 		Owner:  d.loop, Containers: d.runner, Log: d.log,
 	}
 	d.spawn(sweeper.Run)
+	d.spawn(d.index.Run)
 	d.spawn(func(ctx context.Context) { d.archives.Run(ctx, s.ArchiveRetention) })
 	d.loopDone = d.spawn(d.loop.Run)
 }
@@ -167,7 +171,7 @@ func (d *Daemon) serveAPI(listener net.Listener) {
 	closing := make(chan struct{})
 	handlers := api.Server{
 		Store: d.store, Provider: claude.Provider{}, Data: layout.Data(d.settings.DataDir), Token: d.Token, Log: d.log, Closing: closing,
-		Archives: d.archives,
+		Archives: d.archives, Index: d.index,
 	}
 	server := &http.Server{
 		Handler: handlers.Handler(), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: stdlog.New(d.log, "", 0),
