@@ -26,6 +26,7 @@ type commands struct {
 	Chat   chatCommand   `cmd:"" group:"Conversations" help:"Talk to a conversation, a line at a time."`
 	Ls     lsCommand     `cmd:"" group:"Conversations" help:"List conversations."`
 	Show   showCommand   `cmd:"" group:"Conversations" help:"Show a conversation's session, archives and latest runs."`
+	Search searchCommand `cmd:"" group:"Conversations" help:"Search what was said, in every generation."`
 	Rename renameCommand `cmd:"" group:"Conversations" help:"Set a conversation's title."`
 	Tag    tagCommand    `cmd:"" group:"Conversations" help:"Set a conversation's tag."`
 	Rotate rotateCommand `cmd:"" group:"Conversations" help:"Rotate a conversation's session, once its turn has ended."`
@@ -34,6 +35,8 @@ type commands struct {
 
 	Archive archiveCommand `cmd:"" group:"History" help:"List, read, verify, restore and prune past generations."`
 	Fork    forkCommand    `cmd:"" group:"History" help:"Start a new conversation from another's history."`
+
+	Transcripts transcriptsCommand `cmd:"" group:"Transcripts" help:"List, export and repair the sessions in any Claude config folder, with no daemon."`
 }
 
 // exitStatus ends a command that has already said all there is to say.

@@ -84,6 +84,11 @@ func LoadForClient(env Environment) (Config, error) {
 	return load(env, func(s setting) bool { return s.client })
 }
 
+// LoadCaps reads only the rotation caps, for commands that work with no daemon.
+func LoadCaps(env Environment) (Config, error) {
+	return load(env, func(s setting) bool { return strings.HasPrefix(s.name, "CLAUDE_TRANSCRIPT_") })
+}
+
 func load(env Environment, wanted func(setting) bool) (Config, error) {
 	c := Config{Path: env["PATH"]}
 	var faults []error

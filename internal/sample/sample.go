@@ -5,6 +5,7 @@ package sample
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"image"
@@ -29,6 +30,8 @@ type Spec struct {
 	ImageShare float64
 	// Title and Tag, if set, stand mid-file, where a reader of only the head and the tail misses them.
 	Title, Tag string
+	// NamesAt is how far into the file they stand, from 0 to 1. Zero means the middle.
+	NamesAt float64
 }
 
 // Facts are true of a session that was written.
@@ -48,7 +51,7 @@ func Session(w io.Writer, spec Spec) (Facts, error) {
 	s := &session{spec: spec, out: bufio.NewWriterSize(w, 256<<10), noise: noise, random: rand.New(noise)}
 	s.facts.ID = s.newID()
 	s.turn()
-	s.growTo(spec.Bytes / 2)
+	s.growTo(int64(cmp.Or(spec.NamesAt, 0.5) * float64(spec.Bytes)))
 	if spec.Title != "" {
 		s.write(nameRecord{Type: "custom-title", CustomTitle: spec.Title, SessionID: s.facts.ID})
 	}

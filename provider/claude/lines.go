@@ -37,7 +37,9 @@ type lineReader struct {
 	offset int64
 	// skipLong passes over the lines that would need abridging.
 	skipLong bool
-	long     abridger
+	// onPiece, if set, sees every byte: a line at a time, and a long line in several pieces.
+	onPiece func([]byte)
+	long    abridger
 }
 
 var lineBuffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, lineBuffer) }}
@@ -69,16 +71,23 @@ func (r *lineReader) each(file io.ReaderAt, start, end int64, visit func(line) e
 	}
 }
 
-func (r *lineReader) next() (line, error) {
-	start := r.offset
+func (r *lineReader) piece() ([]byte, error) {
 	data, err := r.in.ReadSlice('\n')
 	r.offset += int64(len(data))
+	if r.onPiece != nil {
+		r.onPiece(data)
+	}
+	return data, err
+}
+
+func (r *lineReader) next() (line, error) {
+	start := r.offset
+	data, err := r.piece()
 	if errors.Is(err, bufio.ErrBufferFull) {
 		r.long = abridger{out: r.long.out[:0], textLeft: textLimit, overflowed: r.skipLong}
 		r.long.write(data)
 		for errors.Is(err, bufio.ErrBufferFull) {
-			data, err = r.in.ReadSlice('\n')
-			r.offset += int64(len(data))
+			data, err = r.piece()
 			r.long.write(data)
 		}
 		data = r.long.out

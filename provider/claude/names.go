@@ -1,7 +1,9 @@
 package claude
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	"hubkeeper/internal/plaintext"
 	"hubkeeper/provider"
@@ -20,14 +22,11 @@ type nameFormat struct {
 }
 
 var (
-	titleFormat = nameFormat{"custom-title", "customTitle", provider.Title}
-	tagFormat   = nameFormat{"tag", "tag", provider.Tag}
-	nameFormats = [...]nameFormat{
-		titleFormat,
-		tagFormat,
-		{"ai-title", "aiTitle", provider.GeneratedTitle},
-		{"summary", "summary", provider.GeneratedTitle},
-	}
+	titleFormat   = nameFormat{"custom-title", "customTitle", provider.Title}
+	tagFormat     = nameFormat{"tag", "tag", provider.Tag}
+	aiTitleFormat = nameFormat{"ai-title", "aiTitle", provider.GeneratedTitle}
+	summaryFormat = nameFormat{"summary", "summary", provider.GeneratedTitle}
+	nameFormats   = [...]nameFormat{titleFormat, tagFormat, aiTitleFormat, summaryFormat}
 )
 
 // Names implements provider.Transcript. A cursor past the end belongs to a file that was replaced, and starts over.
@@ -42,7 +41,7 @@ func (t *transcript) Names(cursor int64) ([]provider.NameRecord, int64, error) {
 	err := lines.each(t, cursor, t.size, func(l line) error {
 		name, found := parseName(l.data)
 		if found {
-			records = appendName(records, name)
+			records = appendName(records, name.record())
 		}
 		// A last line with no newline may still be being written.
 		if found || l.terminated {
@@ -74,21 +73,45 @@ func appendName(records []provider.NameRecord, name provider.NameRecord) []provi
 	return append(records, name)
 }
 
-// parseName reads a name record. It leaves any other line at the first member that rules it out, which makes
-// a search for names little slower than a search for newlines.
-func parseName(line []byte) (provider.NameRecord, bool) {
+func (n formattedName) record() provider.NameRecord {
+	return provider.NameRecord{Field: n.field, Value: n.value}
+}
+
+// parseName reads a name record, also one that was appended to a line with no newline, as the vendor's SDK does.
+func parseName(line []byte) (formattedName, bool) {
+	const ending, reach = len(`"sessionId":"00000000-0000-0000-0000-000000000000"}` + "\n"), 1 << 10
+	if name, found := parseWholeName(line); found || len(line) < ending {
+		return name, found
+	}
+	if !bytes.HasPrefix(line[len(line)-ending:], []byte(`"sessionId":"`)) {
+		return formattedName{}, false
+	}
+	end := line[max(0, len(line)-reach):]
+	start := bytes.LastIndex(end, []byte(`{"type":"`))
+	if start <= 0 || strings.IndexByte(":,[", end[start-1]) >= 0 {
+		return formattedName{}, false
+	}
+	return parseWholeName(end[start:])
+}
+
+// parseWholeName leaves any other line at the first member that rules it out, which makes a search for names
+// little slower than a search for newlines.
+func parseWholeName(line []byte) (formattedName, bool) {
+	if bytes.HasPrefix(line, []byte(`{"parentUuid"`)) {
+		return formattedName{}, false
+	}
 	var values [len(nameFormats)]rawValue
 	format := -1
 	s := newSkimmer(line)
 	for name := range s.members() {
 		switch string(name) {
 		case "parentUuid", "message":
-			return provider.NameRecord{}, false
+			return formattedName{}, false
 		case "type":
 			kind := s.value()
 			format = slices.IndexFunc(nameFormats[:], func(f nameFormat) bool { return kind.is(f.kind) })
 			if format < 0 {
-				return provider.NameRecord{}, false
+				return formattedName{}, false
 			}
 		default:
 			if i := slices.IndexFunc(nameFormats[:], func(f nameFormat) bool { return f.member == string(name) }); i >= 0 {
@@ -97,8 +120,8 @@ func parseName(line []byte) (provider.NameRecord, bool) {
 		}
 	}
 	if format < 0 || !s.atEnd() || !values[format].isString() && string(values[format]) != "null" {
-		return provider.NameRecord{}, false
+		return formattedName{}, false
 	}
 	value, ok := values[format].text()
-	return provider.NameRecord{Field: nameFormats[format].field, Value: plaintext.Cut(value, nameLimit)}, ok
+	return formattedName{nameFormats[format], plaintext.Cut(value, nameLimit)}, ok
 }

@@ -21,6 +21,9 @@ import (
 // sdkWindow is how much of a transcript's end the vendor's SDKs search for names.
 const sdkWindow = 64 << 10
 
+// sidecarName is the file in a session's side folder that holds a copy of its title.
+const sidecarName = "custom-title.json"
+
 // WriteNames implements provider.Maintenance. It leaves a file that holds no conversation as it is.
 func (Provider) WriteNames(_ context.Context, site provider.Site, sessionID string, names provider.Names) (int64, error) {
 	t, err := openSession(site.Home, sessionID)
@@ -38,7 +41,7 @@ func (Provider) WriteNames(_ context.Context, site provider.Site, sessionID stri
 			return 0, fmt.Errorf("write the names of session %s: %w", sessionID, err)
 		}
 	}
-	return cursor, updateSidecar(site.Home, path.Join(sideDir(t.path), "custom-title.json"), names.Title)
+	return cursor, updateSidecar(site.Home, path.Join(sideDir(t.path), sidecarName), names.Title)
 }
 
 // missingNames returns what to append for the SDKs to see names, if anything.
@@ -105,7 +108,7 @@ func (n formattedName) isSeenIn(tail []byte, wholeFile bool) bool {
 	}
 	start := bytes.LastIndexByte(tail[:mention], '\n') + 1
 	line, _, _ := bytes.Cut(tail[start:], []byte("\n"))
-	_, sound := parseName(line)
+	_, sound := parseWholeName(line)
 	return sound && (start > 0 || wholeFile) && bytes.HasPrefix(line, n.opening())
 }
 

@@ -1,0 +1,62 @@
+package provider
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// ErrNoSessions means that a folder is not laid out as the provider's.
+var ErrNoSessions = errors.New("no sessions")
+
+// Catalog works on a vendor's folder that is a person's own, and in which their CLI may be running.
+type Catalog interface {
+	// Find returns the session files under dir, and those that it passed over, or ErrNoSessions.
+	Find(dir string) (paths []string, odd []*fs.PathError, err error)
+	// Survey reads one of those files, once. It is safe for concurrent use.
+	Survey(path string) (Survey, error)
+	// Running returns the ids of the sessions under dir that a live CLI holds.
+	Running(dir string) ([]string, error)
+	// Read returns the transcript in the first size bytes of file.
+	Read(file io.ReaderAt, size int64) Transcript
+	// Label names a transcript that was read from path.
+	Label(path string, t Transcript) (Label, error)
+}
+
+// Label is what a session is called.
+type Label struct {
+	// ID is empty if it is not known.
+	ID string
+	Names
+	// Source is empty when there is no title.
+	Source TitleSource
+}
+
+// TitleSource says where a title comes from.
+type TitleSource string
+
+// A sidecar is a file beside the transcript, in which a CLI keeps a copy of a person's title.
+const (
+	FromPerson  TitleSource = "person"
+	FromSidecar TitleSource = "sidecar"
+	FromModel   TitleSource = "generated"
+)
+
+// Survey is what one pass over a session's file finds.
+type Survey struct {
+	Label
+	// File is the file as it was when it was read.
+	File fs.FileInfo
+	// Started is zero when no entry is dated.
+	Started    time.Time
+	Resumable  bool
+	ImageBytes int64
+	// TitleHidden and TagHidden mean that the vendor's SDK shows another name, or none.
+	TitleHidden, TagHidden bool
+	// Mend is what to append to the file for the SDK to see more. It is empty if nothing would help.
+	Mend []byte
+}
+
+// LineLimit says, for people, past what a line counts as Skipped.Oversized.
+const LineLimit = "6 MiB, not counting images and long text"

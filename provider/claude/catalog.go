@@ -1,0 +1,162 @@
+package claude
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/go-json-experiment/json"
+
+	"hubkeeper/internal/agentfs"
+	"hubkeeper/provider"
+)
+
+var _ provider.Catalog = Provider{}
+
+var (
+	errSymlink    = errors.New("a symlink is not followed")
+	errNotSession = errors.New("the CLI finds only a file that is named after its session's id")
+)
+
+// Find implements provider.Catalog. dir is a config folder, its projects folder, or one project's.
+func (Provider) Find(dir string) ([]string, []*fs.PathError, error) {
+	projects := filepath.Join(dir, filepath.Base(projectsDir))
+	info, err := os.Stat(projects)
+	isConfig := err == nil && info.IsDir()
+	if isConfig {
+		dir = projects
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	var found finding
+	if !isConfig && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return sessionIDOf(e.Name()) != "" }) {
+		found.inProject(dir, entries)
+	} else {
+		found.inProjects(dir, entries)
+	}
+	if !isConfig && len(found.paths) == 0 {
+		return nil, nil, fmt.Errorf("%w: Claude Code keeps them as projects/PROJECT/ID.jsonl", provider.ErrNoSessions)
+	}
+	return found.paths, found.odd, nil
+}
+
+type finding struct {
+	paths []string
+	odd   []*fs.PathError
+}
+
+func (f *finding) passOver(path string, why error) {
+	f.odd = append(f.odd, &fs.PathError{Op: "skip", Path: path, Err: why})
+}
+
+func (f *finding) inProjects(dir string, projects []fs.DirEntry) {
+	for _, project := range projects {
+		path := filepath.Join(dir, project.Name())
+		if project.Type() == fs.ModeSymlink {
+			f.passOver(path, errSymlink)
+		} else if project.IsDir() {
+			entries, err := os.ReadDir(path)
+			if err != nil {
+				f.passOver(path, errors.Unwrap(err))
+			}
+			f.inProject(path, entries)
+		}
+	}
+}
+
+func (f *finding) inProject(dir string, entries []fs.DirEntry) {
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case !strings.HasSuffix(name, extension), strings.HasPrefix(name, "agent-"):
+			// Older versions keep a subagent's transcript beside the sessions.
+		case sessionIDOf(name) == "":
+			f.passOver(filepath.Join(dir, name), errNotSession)
+		case entry.Type() == fs.ModeSymlink:
+			f.passOver(filepath.Join(dir, name), errSymlink)
+		case !entry.Type().IsRegular():
+			f.passOver(filepath.Join(dir, name), agentfs.ErrNotRegular)
+		default:
+			f.paths = append(f.paths, filepath.Join(dir, name))
+		}
+	}
+}
+
+// sessionIDOf returns the id that a transcript is named after, or nothing.
+func sessionIDOf(path string) string {
+	if id, found := strings.CutSuffix(filepath.Base(path), extension); found && wireIsUUID(id) {
+		return id
+	}
+	return ""
+}
+
+// Label implements provider.Catalog.
+func (Provider) Label(path string, t provider.Transcript) (provider.Label, error) {
+	records, _, err := t.Names(0)
+	return label(path, records, sidecarTitle(path)), err
+}
+
+func label(path string, records []provider.NameRecord, sidecar string) provider.Label {
+	names := provider.Label{ID: sessionIDOf(path), Names: provider.Names{Title: sidecar}, Source: provider.FromSidecar}
+	generated := ""
+	for _, record := range records {
+		switch record.Field {
+		case provider.Title:
+			names.Title, names.Source = record.Value, provider.FromPerson
+		case provider.GeneratedTitle:
+			generated = record.Value
+		case provider.Tag:
+			names.Tag = record.Value
+		}
+	}
+	if names.Title == "" {
+		names.Title, names.Source = generated, provider.FromModel
+	}
+	if names.Title == "" {
+		names.Source = ""
+	}
+	return names
+}
+
+// sidecarTitle is empty if there is no sidecar, or one that the vendor's tools could not read either.
+func sidecarTitle(transcriptPath string) string {
+	var sidecar struct {
+		Title string `json:"customTitle"`
+	}
+	if readSmallJSON(filepath.Join(sideDir(transcriptPath), sidecarName), &sidecar) != nil {
+		return ""
+	}
+	return strings.TrimSpace(sidecar.Title)
+}
+
+func readSmallJSON(path string, value any) error {
+	file, _, err := openRegular(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return json.UnmarshalRead(io.LimitReader(file, nameLimit), value, wireOptions)
+}
+
+// openRegular neither follows a symlink nor waits on a FIFO.
+func openRegular(path string) (*os.File, fs.FileInfo, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = agentfs.ErrNotRegular
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, info, nil
+}
