@@ -80,7 +80,7 @@ func TestA28MBSessionIsAnsweredFromASuccessorThatKeepsItsMemoryAndNames(t *testi
 
 	h.Sleep("ops")
 	assert.Equal(t, testbed.SDKSession{ID: shown.Session.ID, Title: "Release checklist", Tag: "release"}, h.SeenBySDK("ops"))
-	assert.True(t, string(transcript) == hubtest.ReadFile(t, filepath.Join(filepath.Dir(shown.Session.Transcript), facts.ID+".jsonl")))
+	assert.True(t, string(transcript) == h.OK("archive", "cat", "ops", "1"))
 }
 
 func TestEachCapRotatesBeforeAResumeOnlyPastItsLine(t *testing.T) {

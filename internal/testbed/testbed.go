@@ -4,6 +4,7 @@ package testbed
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -39,4 +40,15 @@ func Dir(t testing.TB) string {
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	require.NoError(t, os.Chmod(dir, 0o711))
 	return dir
+}
+
+// SmallDisk mounts a file system of the given size, such as "1m", on dir, and returns a way to resize it.
+func SmallDisk(t testing.TB, dir, size string) (resize func(size string)) {
+	t.Helper()
+	if os.Getuid() != 0 {
+		t.Skip("filling a disk of the test's own takes root, to mount it")
+	}
+	require.NoError(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "mode=755,size="+size))
+	t.Cleanup(func() { require.NoError(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	return func(size string) { require.NoError(t, syscall.Mount("tmpfs", dir, "tmpfs", syscall.MS_REMOUNT, "size="+size)) }
 }

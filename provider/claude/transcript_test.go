@@ -44,7 +44,7 @@ func with(members, line string) string { return "{" + members + "," + line[1:] }
 
 func readLines(lines ...string) provider.Transcript {
 	file := strings.NewReader(strings.Join(lines, "\n"))
-	return Read(file, file.Size())
+	return Provider{}.Read(file, file.Size())
 }
 
 // story lists a transcript's entries in brief.
@@ -93,6 +93,15 @@ func TestEntriesFollowTheLiveConversation(t *testing.T) {
 		"a message absorbed in mid-turn": {
 			lines: []string{q, a, chained("attachment", "b", "a", `"attachment":{"prompt":[{"type":"text","text":"also"}],"type":"queued_command"}`)},
 			then:  []string{"user also"},
+		},
+		"a shell command and its output": {
+			lines: []string{q, a, asked("b", "a", "<bash-input> make</bash-input>"), asked("c", "b", "<bash-stdout>ok</bash-stdout>")},
+			then:  []string{"user ! make"},
+		},
+		"an editor's context": {
+			lines: []string{q, a, chained("user", "b", "a", `"permissionMode":"default","message":{"content":[`+
+				`{"type":"text","text":"<ide_opened_file>a.go</ide_opened_file>"},{"type":"text","text":"fix it"}]}`)},
+			then: []string{"user fix it"},
 		},
 		"a slash command": {
 			lines: []string{q, a, asked("b", "a", "<command-name>/review</command-name><command-args>it</command-args>")},
