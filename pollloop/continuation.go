@@ -11,12 +11,6 @@ import (
 	"hubkeeper/rotate"
 )
 
-// A conversation gets this many rescues in any window.
-const (
-	maxRescues   = 6
-	rescueWindow = time.Hour
-)
-
 // continuation is what the next run resumes.
 type continuation struct {
 	rotate.Snapshot
@@ -34,11 +28,13 @@ func (d *driver) wake(ctx context.Context, turn *store.Turn) (rotated bool, err 
 	if err != nil {
 		return false, err
 	}
-	sessionID := ""
 	if next.Resumable {
-		sessionID = next.Session.ID
+		return next.rotated, d.startRun(ctx, next.Session.ID, next.HasHistory())
 	}
-	return next.rotated, d.startRun(ctx, sessionID, next.HasHistory())
+	if err := d.startRun(ctx, "", false); err != nil {
+		return false, err
+	}
+	return next.rotated, d.opts.Store.StartSession(ctx, d.lease, d.run.Load().session.ID())
 }
 
 // rotateWarm checks the caps between the turns of a warm container, so that a busy hub rotates too.
@@ -73,19 +69,16 @@ func (d *driver) maybeRotateContinuation(ctx context.Context, session store.Sess
 		d.rotationOverdue = nil
 		return unchanged, nil
 	}
-	if r := d.run.Load(); r != nil && !endTasks && r.activity.inBackground() {
+	// A hub with mail always waiting never rests, so the timer is heeded here too.
+	if r := d.run.Load(); r != nil && !endTasks && !taken(d.rotationOverdue) && r.activity.inBackground() {
 		if d.rotationOverdue == nil {
 			d.rotationOverdue = time.After(d.opts.Agent.Ceiling)
 		}
 		return unchanged, nil
 	}
 	if reason.Rescue() {
-		wait, err := d.opts.Store.RescueWait(ctx, d.lease, maxRescues, rescueWindow)
-		if err != nil {
+		if err := d.admitRescue(ctx, snapshot, reason, pending); err != nil {
 			return unchanged, err
-		}
-		if wait > 0 {
-			return unchanged, rescuesSpent{wait}
 		}
 	}
 
@@ -120,7 +113,13 @@ func (d *driver) rotateNow(ctx context.Context, reason store.Reason) error {
 	if err := d.quiesce(ctx, runstate.Stop{Reason: runstate.Rotation, Detail: rotate.Explain(reason)}); err != nil {
 		return err
 	}
-	return d.rotator.Rotate(ctx, *d.subject, occasion)
+	if err := d.rotator.Rotate(ctx, *d.subject, occasion); err != nil {
+		return err
+	}
+	d.compacted = false
+	// The seed has an operator's latest names. Until that is recorded, they would beat an outsider's later ones.
+	d.writeNames(ctx, *d.subject, rotate.Outsiders)
+	return nil
 }
 
 // quiesce returns nil once no process of the conversation's is left.

@@ -10,6 +10,7 @@ import (
 
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
+	"hubkeeper/provider"
 	"hubkeeper/rotate"
 )
 
@@ -36,6 +37,8 @@ type driver struct {
 	subject *rotate.Subject
 	// retry fires when the open turn's back-off ends, and rotationOverdue when background tasks have had their time.
 	retry, rotationOverdue <-chan time.Time
+	// compacted says that the CLI has compacted the session since its summary was written.
+	compacted bool
 }
 
 func newDriver(loop *Loop, lease store.Lease, slot *slot, tenure *tenure) *driver {
@@ -154,6 +157,9 @@ func (d *driver) rest(ctx context.Context) error {
 			return err
 		}
 		d.markResting()
+		if _, turnEnded := event.(provider.Result); turnEnded {
+			return d.afterTurn(ctx)
+		}
 		if d.rotationOverdue != nil && !r.activity.inBackground() {
 			return d.rotateWarm(ctx, false)
 		}
@@ -171,7 +177,7 @@ func (l *Loop) isDraining() bool {
 }
 
 // taken reports whether a signal was waiting, and consumes it.
-func taken(signal chan struct{}) bool {
+func taken[T any](signal <-chan T) bool {
 	select {
 	case <-signal:
 		return true

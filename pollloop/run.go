@@ -82,9 +82,6 @@ func (d *driver) startRun(ctx context.Context, sessionID string, hasHistory bool
 		return hostFault{err}
 	}
 	d.log.Info().Str("run", r.id).Str("session", r.session.ID()).Msg("container started")
-	if sessionID == "" {
-		return d.opts.Store.StartSession(ctx, d.lease, r.session.ID())
-	}
 	return nil
 }
 
@@ -114,8 +111,11 @@ func (d *driver) launch(ctx context.Context, r *run, sessionID string) (err erro
 // observe takes in what a CLI reports, in a turn or between turns.
 func (d *driver) observe(ctx context.Context, r *run, event provider.Event) error {
 	r.activity.observe(event)
-	if changed, ok := event.(provider.SessionChanged); ok {
-		return d.rotator.FollowCLI(ctx, *d.subject, changed.ID)
+	switch event := event.(type) {
+	case provider.SessionChanged:
+		return d.rotator.FollowCLI(ctx, *d.subject, event.ID)
+	case provider.Compacted:
+		d.compacted = true
 	}
 	return nil
 }

@@ -12,6 +12,8 @@ import (
 
 const (
 	maxCrashes = 5
+	// From this crash on, one that comes before any model request puts the session under suspicion.
+	suspectCrash = 3
 	// A failed start costs little. A failed model request adds a "Continue." to the history.
 	maxHostBackoff  = 15 * time.Second
 	maxModelBackoff = 2 * time.Minute
@@ -28,6 +30,8 @@ type verdict struct {
 	store.Setbacks
 	failure string
 	delay   time.Duration
+	// poison marks a failure that the turn would also bring on every later one, if it stayed in the history.
+	poison bool
 }
 
 // hostFault is the host's trouble: the engine, the image or the disk.
@@ -76,6 +80,9 @@ func (f modelFault) decide(sofar store.Setbacks, outageLimit time.Duration) verd
 		return retryCrash(f, sofar)
 	case f.Class == provider.Rejected:
 		return verdict{failure: f.Error()}
+	case sofar.Rescued && f.Class == provider.Poisoned:
+		return verdict{poison: true, failure: f.Error() + ", also in a fresh session, so this message or the work that it asks for " +
+			"is the likely cause; it is left out of the conversation"}
 	case sofar.Rescued:
 		return verdict{failure: f.Error() + ", also in a fresh session"}
 	case f.Class == provider.SessionMissing:
@@ -89,8 +96,8 @@ func (f modelFault) decide(sofar store.Setbacks, outageLimit time.Duration) verd
 // lostRun is a run that ended, or was stopped, in mid-turn.
 type lostRun struct {
 	runstate.Stop
-	// slowResume means that the session has history, and no model request reached the gateway.
-	slowResume bool
+	// inResume means that the session has history, and no model request reached the gateway.
+	inResume bool
 }
 
 func (l lostRun) Error() string { return cmp.Or(l.Detail, string(l.Reason)) }
@@ -103,13 +110,16 @@ func (l lostRun) decide(sofar store.Setbacks, outageLimit time.Duration) verdict
 	sofar.OutageTries = 0
 	switch l.Reason {
 	case runstate.Crashed, runstate.OutOfMemory:
+		if l.inResume && !sofar.Rescued && sofar.Crashes+1 >= suspectCrash {
+			sofar.Rescue = store.ReasonMissing
+		}
 		return retryCrash(l, sofar)
 	case runstate.Silent, runstate.StartDeadline:
 		if sofar.Stalls++; sofar.Stalls > 1 {
 			return verdict{failure: "the agent was stopped twice for making no progress: " + l.Detail}
 		}
 		sofar.Notice = "the agent was stopped for making no progress (" + l.Detail + "); trying once more"
-		if l.slowResume && !sofar.Rescued {
+		if l.inResume && !sofar.Rescued {
 			sofar.Rescue = store.ReasonSlow
 		}
 		return verdict{Setbacks: sofar}

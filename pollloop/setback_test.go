@@ -26,7 +26,7 @@ var (
 	}
 	spending = []setback{
 		crash, silence, poison, lostFor(runstate.OutOfMemory), lostFor(runstate.StartDeadline),
-		lostRun{Stop: silence.Stop, slowResume: true}, modelFailure(provider.Interrupted), modelFailure(provider.SessionMissing),
+		lostRun{Stop: silence.Stop, inResume: true}, modelFailure(provider.Interrupted), modelFailure(provider.SessionMissing),
 	}
 )
 
@@ -52,7 +52,7 @@ func TestCrashesRetryAtOnceThenBackOffThenEndInANotice(t *testing.T) {
 func TestAStallIsToldAndRetriedOnceWithARescueOnlyForASlowResume(t *testing.T) {
 	for _, reason := range []runstate.Reason{runstate.Silent, runstate.StartDeadline} {
 		for slow, rescue := range map[bool]store.Reason{true: store.ReasonSlow, false: ""} {
-			cause := lostRun{Stop: lostFor(reason).Stop, slowResume: slow}
+			cause := lostRun{Stop: lostFor(reason).Stop, inResume: slow}
 			next := cause.decide(store.Setbacks{}, testOutageLimit)
 			assert.Empty(t, next.failure)
 			assert.Contains(t, next.Notice, "the detail")
@@ -82,6 +82,14 @@ func TestABrokenSessionIsRescuedOnce(t *testing.T) {
 		assert.Equal(t, verdict{Setbacks: store.Setbacks{Rescue: reason}}, cause.decide(store.Setbacks{}, testOutageLimit))
 		assert.Contains(t, cause.decide(store.Setbacks{Rescued: true}, testOutageLimit).failure, "fresh session")
 	}
+}
+
+func TestOnlyRepeatedCrashesInAResumeAskForARescue(t *testing.T) {
+	inResume := lostRun{Stop: crash.Stop, inResume: true}
+	assert.Empty(t, inResume.decide(store.Setbacks{Crashes: 1}, testOutageLimit).Rescue)
+	assert.Equal(t, store.ReasonMissing, inResume.decide(store.Setbacks{Crashes: 2}, testOutageLimit).Rescue)
+	assert.Empty(t, inResume.decide(store.Setbacks{Crashes: 3, Rescued: true}, testOutageLimit).Rescue)
+	assert.Empty(t, crash.decide(store.Setbacks{Crashes: 2}, testOutageLimit).Rescue)
 }
 
 func TestAnOutageSpendsNothingNeverRotatesAndNeverSpins(t *testing.T) {

@@ -61,10 +61,14 @@ func (d *driver) recordEnd(ctx context.Context, subject rotate.Subject, runID st
 	if err := d.opts.Store.SetStop(ctx, d.lease, runID, stop); err != nil {
 		return err
 	}
-	if err := d.rotator.WriteNames(ctx, subject, rotate.OutsidersAndCLI); err != nil {
-		d.log.Warn().Err(err).Msg("cannot re-append the title and tag; the database keeps them")
-	}
+	d.writeNames(ctx, subject, rotate.OutsidersAndCLI)
 	d.log.Info().Str("run", runID).Str("reason", string(stop.Reason)).Msg("container stopped")
 	// Only now is the run closed, so that a crash before this has the next owner redo the names.
 	return d.opts.Store.EndRun(ctx, d.lease, runID)
+}
+
+func (d *driver) writeNames(ctx context.Context, subject rotate.Subject, writers rotate.Writers) {
+	if err := d.rotator.WriteNames(ctx, subject, writers); err != nil {
+		d.log.Warn().Err(err).Msg("cannot re-append the title and tag; the database keeps them")
+	}
 }

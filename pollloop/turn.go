@@ -42,13 +42,18 @@ func (d *driver) takeTurn(ctx context.Context) error {
 		return err
 	}
 	// The answer may have been finished just as the run was lost.
-	if ending, err := d.endingOf(ctx, turn); err == nil && ending.Progress == provider.Finished {
-		return d.endTurn(ctx, turn, store.Ending{Reply: ending.Reply})
+	sofar, err := d.endingOf(ctx, turn)
+	if err == nil && sofar.Progress == provider.Finished {
+		return d.endTurn(ctx, turn, store.Ending{Reply: sofar.Reply})
 	}
 	next := cause.decide(turn.Setbacks, d.opts.OutageLimit)
 	d.log.Warn().Stringer("turn", turn.ID).Str("cause", cause.Error()).Bool("given_up", next.failure != "").Msg("turn interrupted")
 	if next.failure != "" {
-		return d.endTurn(ctx, turn, store.Ending{Error: next.failure})
+		unheard := sofar.Progress == provider.Absent
+		if next.poison {
+			unheard = d.shedPoison(ctx)
+		}
+		return d.endTurn(ctx, turn, store.Ending{Error: next.failure, Unheard: unheard, Poison: next.poison})
 	}
 	if next.delay == 0 {
 		store.Poke(d.mail)
@@ -71,8 +76,23 @@ func (d *driver) endTurn(ctx context.Context, turn *store.Turn, ending store.End
 	}
 	d.log.Info().Stringer("turn", turn.ID).Bool("answered", ending.Error == "").Msg("turn ended")
 	if r := d.run.Load(); r != nil {
-		r.hasHistory = true
-		return d.rotateWarm(ctx, false)
+		r.hasHistory = r.hasHistory || !ending.Unheard
+	}
+	return d.afterTurn(ctx)
+}
+
+// afterTurn follows every turn, also one that the CLI began by itself. Its reply is committed, so nobody waits for this.
+func (d *driver) afterTurn(ctx context.Context) error {
+	if d.run.Load() != nil {
+		if err := d.rotateWarm(ctx, false); err != nil {
+			return err
+		}
+	}
+	if d.compacted && d.subject != nil {
+		d.compacted = false
+		if err := d.rotator.RefreshSummary(ctx, *d.subject); err != nil {
+			d.log.Warn().Err(err).Msg("cannot refresh the summary after a compaction")
+		}
 	}
 	return nil
 }
@@ -217,7 +237,7 @@ func (d *driver) accept(ctx context.Context, r *run, result provider.Result) (re
 }
 
 func (d *driver) abandon(ctx context.Context, r *run, stop runstate.Stop) error {
-	lost := lostRun{Stop: stop, slowResume: r.hasHistory && !r.activity.hasReachedModel()}
+	lost := lostRun{Stop: stop, inResume: r.hasHistory && !r.activity.hasReachedModel()}
 	if err := d.stopRun(ctx, stop); err != nil {
 		return err
 	}

@@ -40,11 +40,14 @@ func (s *Store) ClaimMail(ctx context.Context, claimant Claimant, limit int) ([]
 	return s.claim(ctx, claimant, limit, mailDue+` ORDER BY waiting_since`)
 }
 
-// ClaimUpkeep leases conversations that need no container: those with requests, and those whose owner died.
+// ClaimUpkeep leases conversations that need no container: those with requests, those whose owner died,
+// and, after a pause, those that were released with a run whose death could not be confirmed.
 func (s *Store) ClaimUpkeep(ctx context.Context, claimant Claimant, limit int) ([]Lease, error) {
 	return s.claim(ctx, claimant, limit, `id = ANY(ARRAY(
 		SELECT id FROM conversations WHERE host IS NOT NULL
-		UNION SELECT conversation_id FROM requests WHERE done_at IS NULL))`)
+		UNION SELECT conversation_id FROM requests WHERE done_at IS NULL
+		UNION SELECT c.id FROM runs JOIN conversations c ON c.id = conversation_id
+			WHERE ended_at IS NULL AND coalesce(lease_until, '-infinity') <= now() - interval '3 seconds'))`)
 }
 
 func (s *Store) claim(ctx context.Context, claimant Claimant, limit int, wanted string) ([]Lease, error) {
@@ -83,11 +86,13 @@ func (s *Store) Renew(ctx context.Context, leases []Lease, term time.Duration) (
 		args{ids, epochs, term}, func(r *Renewal) []any { return []any{&r.ID, &r.Mail, &r.Requests} })
 }
 
-// Release gives a conversation up, for any host to claim.
+// Release gives a conversation up, for any host to claim. With a run still open, lease_until keeps the time for ClaimUpkeep.
 func (s *Store) Release(ctx context.Context, lease Lease) error {
 	var waiting bool
 	err := s.fenced(ctx, lease, statement{
-		`UPDATE conversations SET host = NULL, lease_until = NULL, state = 'asleep' WHERE id = $1 RETURNING ` + mailDue,
+		`UPDATE conversations SET host = NULL, state = 'asleep',
+			lease_until = (SELECT now() FROM runs WHERE conversation_id = $1 AND ended_at IS NULL)
+		WHERE id = $1 RETURNING ` + mailDue,
 		args{lease.ID}, []any{&waiting},
 	})
 	if waiting {

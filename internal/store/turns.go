@@ -100,22 +100,31 @@ func (s *Store) DeferTurn(ctx context.Context, lease Lease, turnID uuid.UUID, b 
 // Ending is how a turn ended: with an Error, or else with a Reply, which is empty if the agent had nothing to say.
 type Ending struct {
 	Reply, Error string
+	// Unheard means that the session holds nothing of the turn, so losing that session would not lose it.
+	Unheard bool
+	// Poison means that the model API refuses the turn itself, so no hand-off may quote it.
+	Poison bool
 }
+
+// quotable leaves out the turns that ended as Poison: only they end with a rescue for it still due.
+const quotable = `NOT (status = 'failed' AND rescue = 'poisoned')`
 
 // EndTurn commits the ending of all of a turn's messages, and reports whether more are waiting.
 // If so, the conversation goes to the back of the line.
 func (s *Store) EndTurn(ctx context.Context, lease Lease, turnID uuid.UUID, ending Ending) (more bool, err error) {
 	defer s.signals.publish(Changed, lease.Name)
 	err = s.fenced(ctx, lease, statement{
-		sql: `UPDATE turns SET status = CASE WHEN $3 = '' THEN 'answered' ELSE 'failed' END, reply = $2, error = $3, ended_at = now()
+		sql: `UPDATE turns SET status = CASE WHEN $3 = '' THEN 'answered' ELSE 'failed' END, reply = $2, error = $3, ended_at = now(),
+			rescue = CASE WHEN $4 THEN 'poisoned' ELSE '' END
 			WHERE id = $1 AND status = 'running'`,
-		params: args{turnID, ending.Reply, ending.Error},
+		params: args{turnID, ending.Reply, ending.Error, ending.Poison},
 	}, statement{`
-		UPDATE conversations SET session_turns = session_turns + (session_id <> '')::int, active_at = now(), retry_at = '-infinity',
+		UPDATE conversations SET session_turns = session_turns + (session_id <> '' AND NOT $2)::int,
+			active_at = now(), retry_at = '-infinity',
 			state = replace(state, 'busy', 'idle'),
 			waiting_since = (SELECT now() FROM messages WHERE conversation_id = $1 AND turn_id IS NULL LIMIT 1)
 		WHERE id = $1 RETURNING waiting_since IS NOT NULL`,
-		args{lease.ID}, []any{&more},
+		args{lease.ID, ending.Unheard}, []any{&more},
 	})
 	return more, err
 }
@@ -130,14 +139,15 @@ type Exchange struct {
 func (s *Store) Exchanges(ctx context.Context, conversationID int64, since time.Time, limit int) ([]Exchange, error) {
 	return list(ctx, s, `
 		SELECT started_at, (SELECT string_agg(text, E'\n\n' ORDER BY seq) FROM messages WHERE turn_id = t.id), reply
-		FROM (SELECT * FROM turns WHERE conversation_id = $1 AND ended_at > $2 ORDER BY started_at DESC LIMIT $3) t
+		FROM (SELECT * FROM turns WHERE conversation_id = $1 AND ended_at > $2 AND `+quotable+` ORDER BY started_at DESC LIMIT $3) t
 		ORDER BY started_at`,
 		args{conversationID, since, limit}, func(e *Exchange) []any { return []any{&e.At, &e.Prompt, &e.Reply} })
 }
 
-// OpeningRequest returns the text of a conversation's first message, or nothing if that is still waiting for its ending.
+// OpeningRequest returns the text of a conversation's first message that was no poison,
+// or nothing if that is still waiting for its ending.
 func (s *Store) OpeningRequest(ctx context.Context, conversationID int64) (text string, err error) {
-	err = s.row(ctx, `SELECT coalesce((SELECT text FROM messages m JOIN turns t ON t.id = turn_id
-		WHERE m.conversation_id = $1 AND seq = 1 AND status <> 'running'), '')`, args{conversationID}, &text)
+	err = s.row(ctx, `SELECT coalesce((SELECT CASE WHEN status <> 'running' THEN text END FROM messages m JOIN turns t ON t.id = turn_id
+		WHERE m.conversation_id = $1 AND `+quotable+` ORDER BY seq LIMIT 1), '')`, args{conversationID}, &text)
 	return text, err
 }
