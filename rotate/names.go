@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"hubkeeper/internal/agentfs"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
 )
@@ -16,6 +17,11 @@ const (
 	Outsiders Writers = iota
 	OutsidersAndCLI
 )
+
+// sideTitleKeeper is a provider whose CLI can keep a title outside the transcript.
+type sideTitleKeeper interface {
+	SideTitle(home *agentfs.Dir, sessionID string) (string, error)
+}
 
 // absorb applies the records past the cursor to names.
 func absorb(names store.Names, records []provider.NameRecord, writers Writers) store.Names {
@@ -93,6 +99,15 @@ func (r *Rotator) scanNames(subject Subject, conversation store.Conversation, wr
 	records, next, err := transcript.Names(names.Cursor)
 	if err != nil {
 		return names, err
+	}
+	if keeper, keeps := r.Provider.(sideTitleKeeper); keeps && names.Title.InFile == "" {
+		title, err := keeper.SideTitle(subject.Site.Home, conversation.Session.ID)
+		if err != nil {
+			return names, err
+		}
+		if title != "" {
+			records = append(records, provider.NameRecord{Field: provider.Title, Value: title})
+		}
 	}
 	names = absorb(names, records, writers)
 	names.Cursor = next
