@@ -61,7 +61,10 @@ FOR EACH ROW WHEN (NEW.session_id <> '' AND (
     OR NEW.state = 'asleep' AND OLD.state <> 'asleep'))
 EXECUTE FUNCTION search_note_change();
 
-CREATE TRIGGER search_generation_ended AFTER INSERT OR UPDATE OF state ON rotations
+CREATE TRIGGER search_generation_ended AFTER UPDATE OF state ON rotations
+FOR EACH ROW WHEN (OLD.state = 'planned' AND NEW.state <> 'planned') EXECUTE FUNCTION search_note_change();
+
+CREATE TRIGGER search_generation_given AFTER INSERT ON rotations
 FOR EACH ROW WHEN (NEW.state <> 'planned') EXECUTE FUNCTION search_note_change();
 
 INSERT INTO search_generations (conversation_id, generation)

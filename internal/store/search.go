@@ -63,7 +63,7 @@ func (s *Store) Search(ctx context.Context, tsquery string, f SearchFilter, limi
 	for _, matches := range []string{amongNewest, amongAll} {
 		err := s.transact(ctx, statement{
 			sql: `SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true),
-				set_config('max_parallel_workers_per_gather', '0', true), set_config('random_page_cost', '1.1', true)`,
+				set_config('work_mem', '32MB', true), set_config('random_page_cost', '1.1', true)`,
 		}, statement{
 			`SELECT ARRAY(SELECT id FROM (` + matches + `) p WHERE (
 				SELECT true FROM search_passages twin WHERE twin.conversation_id = p.conversation_id AND twin.entry = p.entry
