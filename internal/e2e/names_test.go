@@ -19,11 +19,11 @@ import (
 // largeWrite pushes whatever a transcript held out of the SDK's sight.
 var largeWrite = strings.Repeat("filler ", 30_000)
 
-// nameWithSDK is an outside writer. An empty tag clears.
-func nameWithSDK(t *testing.T, h *hubtest.Hub, name, title, tag string) {
+// nameWithSDK names "ops" as an outside writer. An empty tag clears.
+func nameWithSDK(t *testing.T, h *hubtest.Hub, title, tag string) {
 	t.Helper()
-	testbed.SDK(t, h.ConfigDir(name), `await sdk.renameSession(args[0], args[1]); await sdk.tagSession(args[0], args[2] || null);`,
-		h.Show(name).Session.ID, title, tag)
+	testbed.SDK(t, h.ConfigDir("ops"), `await sdk.renameSession(args[0], args[1]); await sdk.tagSession(args[0], args[2] || null);`,
+		h.Show("ops").Session.ID, title, tag)
 }
 
 // assertNamed asks both hubkeeper and the vendor's SDK.
@@ -44,10 +44,10 @@ func TestNamesWithSeveralWriters(t *testing.T) {
 	assertNamed(t, h, "ops", "By the operator", "operator")
 
 	t.Run("the SDK renames it asleep, then warm, and the CLI repeats its stale title", func(t *testing.T) {
-		nameWithSDK(t, h, "ops", "Asleep", "asleep")
+		nameWithSDK(t, h, "Asleep", "asleep")
 		h.Reply("ops", "wake up")
 		assert.Equal(t, "Asleep", h.Show("ops").Title)
-		nameWithSDK(t, h, "ops", "Warm", "warm")
+		nameWithSDK(t, h, "Warm", "warm")
 		h.Reply("ops", largeWrite)
 		transcript := hubtest.ReadFile(t, h.Show("ops").Session.Transcript)
 		require.Greater(t, strings.LastIndex(transcript, `"customTitle":"Asleep"`), strings.Index(transcript, `"customTitle":"Warm"`))
@@ -57,7 +57,7 @@ func TestNamesWithSeveralWriters(t *testing.T) {
 	t.Run("an unwritten rename beats the SDK, which clears the tag", func(t *testing.T) {
 		h.Reply("ops", "wake up")
 		h.OK("rename", "ops", "Unwritten")
-		nameWithSDK(t, h, "ops", "Too late", "")
+		nameWithSDK(t, h, "Too late", "")
 		h.Reply("ops", largeWrite)
 		h.Sleep("ops")
 		assertNamed(t, h, "ops", "Unwritten", "")
@@ -76,7 +76,7 @@ func TestNamesWithSeveralWriters(t *testing.T) {
 		require.NoError(t, os.Remove(h.Show("ops").Session.Transcript))
 		h.OK("rename", "ops", "Seeded")
 		h.OK("rotate", "ops")
-		nameWithSDK(t, h, "ops", "Later", "later")
+		nameWithSDK(t, h, "Later", "later")
 		h.OK("rotate", "ops")
 		assertNamed(t, h, "ops", "Later", "later")
 	})

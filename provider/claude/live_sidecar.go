@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -21,7 +22,7 @@ func (Provider) SideTitle(home *agentfs.Dir, sessionID string) (string, error) {
 		return "", err
 	}
 	defer t.Close()
-	name := path.Join(sideDir(t.path), "custom-title.json")
+	name := path.Join(sideDir(t.path), sidecarName)
 	if found, err := isRegular(home, name); !found {
 		return "", err
 	}
@@ -40,5 +41,5 @@ func (Provider) SideTitle(home *agentfs.Dir, sessionID string) (string, error) {
 	if json.UnmarshalRead(io.LimitReader(file, sdkWindow), &sidecar, wireOptions) != nil {
 		sidecar.Title = "" // A damaged sidecar names nothing.
 	}
-	return plaintext.Cut(sidecar.Title, nameLimit), nil
+	return plaintext.Cut(strings.TrimSpace(sidecar.Title), nameLimit), nil
 }
