@@ -54,6 +54,9 @@ func TestSearchFindsWhatWasJustSaidImportedOrRotated(t *testing.T) {
 	assert.Equal(t, "Nothing matches.\n", hub.OK("search", "zeppelin", "--until=2020-01-01"))
 	assert.Contains(t, hub.Run("", "search", "zeppelin", "--since=soon").Stderr, "is not a date")
 
+	hub.OK("fork", "ops", "copy")
+	assert.Len(t, find("q=zeppelin&conversation=copy").Items, 4)
+
 	transcript, facts := hubtest.Sample(t, sample.Spec{Seed: 4, Bytes: 100_000, Started: time.Now().Add(-time.Hour), Span: time.Hour, Tag: "releases"})
 	hub.Import("imported", transcript)
 	question := "q=" + url.QueryEscape(`"`+strings.ReplaceAll(facts.LastQuestion, `"`, " ")+`"`)

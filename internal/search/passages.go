@@ -54,6 +54,14 @@ func tsvector(held []word) string {
 	for i, w := range held {
 		for _, f := range w {
 			literal.WriteString(quote(f.lexeme) + ":" + strconv.Itoa(i+1) + " ")
+			if i == 0 || !held[i-1].precedes(w) || f.start != w.widest().start {
+				continue
+			}
+			for _, before := range held[i-1] {
+				if before.end == held[i-1].widest().end {
+					literal.WriteString(quote(joint(before, f)) + " ")
+				}
+			}
 		}
 	}
 	return literal.String()

@@ -3,6 +3,7 @@ package search
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"hubkeeper/internal/plaintext"
@@ -14,7 +15,10 @@ const (
 )
 
 // Query is what a text must hold: every one of its phrases.
-type Query struct{ phrases []phrase }
+type Query struct {
+	phrases []phrase
+	joints  []string
+}
 
 // phrase is lexemes at neighbouring positions.
 type phrase []string
@@ -35,9 +39,7 @@ func Parse(text string) (Query, error) {
 			terms = strings.Fields(stretch)
 		}
 		for _, term := range terms {
-			if p := parsePhrase(term); len(p) > 0 {
-				q.phrases, count = append(q.phrases, p), count+len(p)
-			}
+			count += q.add(slices.Collect(words(term)))
 		}
 	}
 	switch {
@@ -49,18 +51,21 @@ func Parse(text string) (Query, error) {
 	return q, nil
 }
 
-func parsePhrase(term string) phrase {
+// add makes words a phrase, and returns its length.
+func (q *Query) add(term []word) int {
 	var p phrase
-	covered, redundant := 0, false
-	for w := range words(term) {
-		f := w.widest()
-		p, redundant, covered = append(p, f.lexeme), f.end == covered, f.end
+	for i, w := range term {
+		if i > 0 && term[i-1].precedes(w) {
+			q.joints = append(q.joints, joint(term[i-1].widest(), w.widest()))
+		} else if i > 0 && i == len(term)-1 {
+			break // The pair of characters before it includes it.
+		}
+		p = append(p, w.widest().lexeme)
 	}
-	// A pair of characters includes its second, and a lone lexeme needs no check of positions.
-	if redundant {
-		return p[:len(p)-1]
+	if len(p) > 0 {
+		q.phrases = append(q.phrases, p)
 	}
-	return p
+	return len(p)
 }
 
 func (q Query) tsquery() string {
@@ -71,6 +76,9 @@ func (q Query) tsquery() string {
 			lexemes = append(lexemes, quote(lexeme))
 		}
 		all = append(all, strings.Join(lexemes, " <-> "))
+	}
+	for _, lexeme := range q.joints {
+		all = append(all, quote(lexeme))
 	}
 	return strings.Join(all, " & ")
 }

@@ -113,6 +113,7 @@ func TestIdentifiersPathsAndCJKAreFound(t *testing.T) {
 	for query, want := range map[string]string{
 		"parsehttprequest": "call [parseHTTPRequest]", "HTTP": "call parse[HTTP]Request", "httpRequest": "call parse[HTTPRequest]",
 		"MAX_RETRY_COUNT": "set [max_retry_count]", "retry": "set max_[retry]_count", "count_max": "",
+		`"call parse"`: "[call parse]HTTPRequest", `"call parsehttprequest"`: "[call parseHTTPRequest]",
 		"lease.go": "/srv/internal/store/[lease.go]:12", "internal/store": "/srv/[internal/store]/lease.go:12", "internal/lease.go": "",
 		"/srv/internal/store/lease.go": "/[srv/internal/store/lease.go]:12",
 		"京":                            "東[京]都のAPIリリース", "京都": "東[京都]のAPIリリース", "都のapiリリ": "東京[都のAPIリリ]ース", "ス": "東京都のAPIリリー[ス]", "東都": "",

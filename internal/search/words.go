@@ -3,7 +3,9 @@ package search
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"hash/crc32"
 	"iter"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -121,6 +123,15 @@ func newForm(text string, start, end int) form {
 	}
 	return form{lexeme, start, end}
 }
+
+// joint is a lexeme for two others that stand side by side. With it the inverted index, which knows no positions,
+// rules out most texts that have a phrase's words but not the phrase. It is a short hash, so that the index has few keys.
+func joint(left, right form) string {
+	return "+" + strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(left.lexeme+" "+right.lexeme))&0x3fff), 36)
+}
+
+// precedes is false for characters that have a form in common, which does a joint's work.
+func (w word) precedes(next word) bool { return w.widest().end <= next.widest().start }
 
 var literalEscapes = strings.NewReplacer(`'`, `''`, `\`, `\\`)
 
