@@ -22,7 +22,9 @@ var ErrDamaged = errors.New("the archived copy is damaged")
 type Source func(io.Writer) error
 
 // Digest returns the SHA-256 of what source writes, in hex.
-func Digest(ctx context.Context, source Source) (string, error) { return digestInto(ctx, io.Discard, source) }
+func Digest(ctx context.Context, source Source) (string, error) {
+	return digestInto(ctx, io.Discard, source)
+}
 
 func digestInto(ctx context.Context, w io.Writer, source Source) (string, error) {
 	sum := sha256.New()

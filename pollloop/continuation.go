@@ -82,7 +82,7 @@ func (d *driver) maybeRotateContinuation(ctx context.Context, session store.Sess
 		}
 	}
 
-	err = d.rotateNow(ctx, reason)
+	err = d.rotateNow(ctx, rotate.Occasion{Reason: reason})
 	if err != nil && (reason.Rescue() || d.subject == nil) {
 		return unchanged, hostFault{err}
 	}
@@ -105,12 +105,11 @@ func (d *driver) maybeRotateContinuation(ctx context.Context, session store.Sess
 }
 
 // rotateNow stops the run first: files change only while no agent process runs.
-func (d *driver) rotateNow(ctx context.Context, reason store.Reason) error {
-	occasion := rotate.Occasion{Reason: reason}
+func (d *driver) rotateNow(ctx context.Context, occasion rotate.Occasion) error {
 	if r := d.run.Load(); r != nil {
 		occasion.EndedTasks = r.activity.snapshot().Background
 	}
-	if err := d.quiesce(ctx, runstate.Stop{Reason: runstate.Rotation, Detail: rotate.Explain(reason)}); err != nil {
+	if err := d.quiesce(ctx, runstate.Stop{Reason: runstate.Rotation, Detail: rotate.Explain(occasion.Reason)}); err != nil {
 		return err
 	}
 	if err := d.rotator.Rotate(ctx, *d.subject, occasion); err != nil {

@@ -43,7 +43,7 @@ func (d *driver) serve(ctx context.Context, request store.Request) error {
 	case store.RequestStop:
 		return d.quiesce(ctx, operatorStop)
 	case store.RequestRotate:
-		return d.rotateNow(ctx, store.ReasonManual)
+		return d.rotateNow(ctx, rotate.Occasion{Reason: store.ReasonManual})
 	case store.RequestImport:
 		return d.importUpload(ctx, request.Argument)
 	case store.RequestRestore:

@@ -59,7 +59,7 @@ func (d *driver) startWithoutSession(ctx context.Context) error {
 // shedPoison rotates while the failed turn is still open, which keeps it out of the hand-off, and reports success.
 // It follows a rescue that was admitted, so it needs no limit of its own.
 func (d *driver) shedPoison(ctx context.Context) bool {
-	err := d.rotateNow(ctx, store.ReasonPoisoned)
+	err := d.rotateNow(ctx, rotate.Occasion{Reason: store.ReasonPoisoned, DropsTurn: true})
 	if err != nil {
 		d.log.Error().Err(err).Msg("cannot rotate a refused message away; the next one is rescued")
 	}

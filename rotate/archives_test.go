@@ -38,12 +38,12 @@ func TestAFullDiskLosesNothingAtAnyStep(t *testing.T) {
 	require.NoError(t, r.rotate())
 	require.ErrorIs(t, r.Finish(t.Context(), r.generation(1)), syscall.ENOSPC)
 	assert.Empty(t, r.files(layout.Archive))
-	r.requireOriginal(1, original)
+	r.requireOriginal(original)
 	r.requireSideFiles(facts.ID)
 
 	resize("16m")
 	require.NoError(t, r.Verify(t.Context(), r.generation(1)))
-	r.requireOriginal(1, original)
+	r.requireOriginal(original)
 	summary, err := os.ReadFile(r.Data.Path(r.generation(1).Markdown))
 	require.NoError(t, err)
 	assert.True(t, bytes.Contains(summary, []byte(facts.LastAnswer)))
@@ -67,13 +67,13 @@ func TestWhatIsAppendedAfterTheCopyIsArchivedToo(t *testing.T) {
 	hook := &atStep{step: "archived"}
 	r := claim(t, testdb.URL(t), t.TempDir(), zerolog.New(hook))
 	original, facts := r.moveIn()
-	longer := append(original, `{"type":"tag","tag":"late"}`+"\n"...)
+	longer := []byte(string(original) + `{"type":"tag","tag":"late"}` + "\n")
 	hook.act = func() {
 		require.NoError(t, r.subject.Site.Home.WriteFile(".claude/projects/-workspace/"+facts.ID+".jsonl", longer, 0o600))
 	}
 	require.NoError(t, r.rotate())
 	require.NoError(t, r.Finish(t.Context(), r.generation(1)))
-	r.requireOriginal(1, longer)
+	r.requireOriginal(longer)
 }
 
 func TestAnAgentsSymlinkIsNeitherArchivedNorRemovedThrough(t *testing.T) {
@@ -149,7 +149,7 @@ func TestARestoredSessionKeepsThePresentNamesAndItsCapsStartOver(t *testing.T) {
 	// Its id now stands for two generations, and archiving one must not touch the other.
 	require.NoError(t, r.rotate())
 	require.NoError(t, r.Restore(t.Context(), r.subject, 1))
-	r.requireOriginal(1, original)
+	r.requireOriginal(original)
 	r.requireSideFiles(facts.ID)
 	for generation := 1; generation <= 4; generation++ {
 		require.NoError(t, r.Verify(t.Context(), r.generation(generation)))
@@ -172,7 +172,7 @@ func TestPruningTakesOnlyOldOriginals(t *testing.T) {
 	would, err := r.Prune(t.Context(), "", time.Hour, true)
 	require.NoError(t, err)
 	require.Len(t, would, 1)
-	r.requireOriginal(1, original)
+	r.requireOriginal(original)
 
 	pruned, err := r.Prune(t.Context(), "", time.Hour, false)
 	require.NoError(t, err)

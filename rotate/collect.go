@@ -34,6 +34,9 @@ func (r *Rotator) handOff(ctx context.Context, end *ending, occasion Occasion, a
 	} else if collected, err = r.collectStored(ctx, end.ConversationID, opening); err != nil {
 		return "", err
 	}
+	if occasion.DropsTurn {
+		collected.unfinishedWork = nil
+	}
 	return collected.render(facts), nil
 }
 

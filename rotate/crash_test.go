@@ -47,7 +47,7 @@ func TestAKillAtAnyStepLeavesOneContinuationAndTheOriginalWhole(t *testing.T) {
 
 			r := claim(t, url, dataDir, zerolog.Nop())
 			require.Equal(t, generationAfter, r.conversation().Session.Generation)
-			r.requireOriginal(1, original)
+			r.requireOriginal(original)
 			if generationAfter == 1 {
 				require.NoError(t, r.rotate())
 			}
@@ -57,7 +57,7 @@ func TestAKillAtAnyStepLeavesOneContinuationAndTheOriginalWhole(t *testing.T) {
 			assert.Equal(t, 2, after.Session.Generation)
 			assert.Equal(t, []string{after.Session.ID + ".jsonl"}, r.files(layout.Home))
 			assert.Equal(t, []string{"0001.files.tar.zst", "0001.jsonl.zst", "0001.md"}, r.files(layout.Archive))
-			r.requireOriginal(1, original)
+			r.requireOriginal(original)
 			require.NoError(t, r.Restore(t.Context(), r.subject, 1))
 			r.requireSideFiles(facts.ID)
 		})

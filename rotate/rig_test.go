@@ -91,14 +91,15 @@ func (r *rig) generation(number int) *store.Generation {
 	return &g
 }
 
-func (r *rig) requireOriginal(generation int, want []byte) {
+// requireOriginal checks the first generation.
+func (r *rig) requireOriginal(want []byte) {
 	r.t.Helper()
-	original, err := r.Original(context.Background(), r.conversation(), generation)
+	original, err := r.Original(context.Background(), r.conversation(), 1)
 	require.NoError(r.t, err)
 	defer original.Close()
 	got, err := io.ReadAll(original)
 	require.NoError(r.t, err)
-	require.True(r.t, bytes.Equal(want, got), "generation %d is not byte-identical", generation)
+	require.True(r.t, bytes.Equal(want, got), "the original is not byte-identical")
 }
 
 func (r *rig) requireSideFiles(sessionID string) {

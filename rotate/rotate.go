@@ -40,6 +40,8 @@ type Subject struct {
 type Occasion struct {
 	Reason     store.Reason
 	EndedTasks []string
+	// DropsTurn means that the open turn is given up, so it is not sent again in the successor.
+	DropsTurn bool
 }
 
 // Rotate summarises the session, seeds a successor with a hand-off and the names, and switches to it.

@@ -57,7 +57,7 @@ func (s *Server) sendStream(w http.ResponseWriter, r *http.Request, body stream)
 	defer body.content.Close()
 	w.Header().Set("Content-Type", body.contentType)
 	if _, err := io.Copy(w, body.content); err != nil {
-		s.explain(r, err)
+		s.Log.Warn().Err(err).Str("route", r.Pattern).Msg("response cut short")
 		// The status has gone out, so only a broken connection can say that the body is not whole.
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
