@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -24,24 +25,29 @@ type Head struct {
 // WriteMarkdown writes a summary of t for people: an overview, then every message by day, in UTC.
 // If also is not nil it sees each entry once, before anything is written.
 func WriteMarkdown(w io.Writer, head Head, t provider.Transcript, also func(*provider.Entry)) error {
-	// The overview stands first but is known last, and reading twice is what keeps memory bounded.
-	var seen overview
+	// The overview stands first but is known last.
+	var (
+		seen overview
+		body spool
+	)
+	defer body.close()
+	doc := document{out: bufio.NewWriterSize(&body, 64<<10)}
 	skipped, err := t.Entries(func(entry *provider.Entry) error {
 		seen.add(entry)
 		if also != nil {
 			also(entry)
 		}
-		return nil
+		return doc.entry(entry)
 	})
-	if err != nil {
-		return fmt.Errorf("read the transcript: %w", err)
+	if err = cmp.Or(err, doc.out.Flush()); err != nil {
+		return fmt.Errorf("summarise the transcript: %w", err)
 	}
-	doc := document{out: bufio.NewWriterSize(w, 64<<10)}
+	doc.out.Reset(w)
 	doc.head(head, &seen, skipped, t.Size())
-	if _, err := t.Entries(doc.entry); err != nil {
+	if err := doc.out.Flush(); err != nil {
 		return err
 	}
-	return doc.out.Flush()
+	return body.copyTo(w)
 }
 
 // document is a summary being written.

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// listedFiles is how many changed files the overview names, and how many that were only read.
-	listedFiles = 40
+	// listedFiles is how many changed files the overview names. Those that were only read are counted.
+	listedFiles = 15
 	// countedFiles bounds the memory that file names take.
 	countedFiles = 10_000
 	pathLimit    = 300
@@ -76,6 +76,13 @@ func (o *overview) touch(tool provider.Tool) {
 	o.files[file] = changes
 }
 
+// changedFiles has the most often changed first.
+func (o *overview) changedFiles() []string {
+	files := slices.DeleteFunc(slices.Collect(maps.Keys(o.files)), func(file string) bool { return o.files[file] == 0 })
+	slices.SortFunc(files, func(a, b string) int { return cmp.Or(cmp.Compare(o.files[b], o.files[a]), cmp.Compare(a, b)) })
+	return files
+}
+
 func (d *document) head(head Head, seen *overview, skipped provider.Skipped, size int64) {
 	d.write("# ", cmp.Or(inline(head.Title), inline(head.Conversation), "Untitled session"), "\n\n")
 	d.fact("Conversation", inline(head.Conversation))
@@ -94,19 +101,13 @@ func (d *document) head(head Head, seen *overview, skipped provider.Skipped, siz
 	d.count("Failed tool calls", seen.failures)
 	d.count("Images", seen.images)
 	d.count("Compactions", seen.compactions)
+	changed := seen.changedFiles()
+	d.count("Files only read", len(seen.files)-len(changed))
 	d.fact("Transcript", units.BytesSize(float64(size)))
 	d.count("Corrupt lines skipped", skipped.Corrupt)
 	d.count("Oversized lines skipped", skipped.Oversized)
 
-	files := slices.SortedFunc(maps.Keys(seen.files), func(a, b string) int {
-		return cmp.Or(cmp.Compare(seen.files[b], seen.files[a]), cmp.Compare(a, b))
-	})
-	changed := 0
-	for changed < len(files) && seen.files[files[changed]] > 0 {
-		changed++
-	}
-	d.files("Files changed", files[:changed])
-	d.files("Files read", files[changed:])
+	d.files(changed)
 	if seen.latestCompaction != "" {
 		d.write("\n## Latest compaction summary\n")
 		d.quote(seen.latestCompaction)
@@ -125,11 +126,11 @@ func (d *document) count(name string, n int) {
 	}
 }
 
-func (d *document) files(heading string, files []string) {
+func (d *document) files(files []string) {
 	if len(files) == 0 {
 		return
 	}
-	d.write("\n## ", heading, "\n\n")
+	d.write("\n## Files changed\n\n")
 	for _, file := range files[:min(len(files), listedFiles)] {
 		d.write("- ", code(file), "\n")
 	}

@@ -2,6 +2,7 @@ package archive_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -85,4 +86,19 @@ func BenchmarkWriteMarkdown(b *testing.B) {
 	for b.Loop() {
 		require.NoError(b, archive.WriteMarkdown(io.Discard, archive.Head{}, claude.Provider{}.Read(file, file.Size()), nil))
 	}
+}
+
+func TestALongSummaryIsWholeAndItsHeadStaysShort(t *testing.T) {
+	var file, want, out strings.Builder
+	for i := range 1500 {
+		text := fmt.Sprint(i, strings.Repeat(" word", 800))
+		fmt.Fprintf(&file, `{"type":"assistant","message":{"content":[{"type":"text","text":%q},`+
+			`{"type":"tool_use","name":"Read","input":{"file_path":"/%d"}}]}}`+"\n", text, i)
+		fmt.Fprintf(&want, "\n**Agent**\n\n> %s\n\n- Read `/%d`\n", text, i)
+	}
+	require.NoError(t, archive.WriteMarkdown(&out, archive.Head{}, claude.Provider{}.Read(strings.NewReader(file.String()), int64(file.Len())), nil))
+	head, body, _ := strings.Cut(out.String(), "\n## Undated\n")
+	assert.Contains(t, head, "- **Files only read:** 1500\n")
+	assert.Less(t, len(head), 300)
+	assert.True(t, body == want.String(), "the body differs")
 }

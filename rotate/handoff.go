@@ -11,7 +11,9 @@ import (
 // Its text is already cleaned, by quotable or listable.
 type handOff struct {
 	opening, summary string
-	todos            []string
+	// openedByCommand means that the opening is a command for the CLI, such as /model, which the agent never saw.
+	openedByCommand bool
+	todos           []string
 	// files and unfinishedWork have the newest last.
 	files     []touchedFile
 	exchanges exchanges
@@ -34,6 +36,7 @@ func newHandOff(pendingPromptID string) *handOff {
 }
 
 func (h *handOff) add(entry *provider.Entry) {
+	h.openedByCommand = h.openedByCommand && entry.Kind == provider.UserMessage
 	switch entry.Kind {
 	case provider.HandOff:
 		h.inherit(entry.Text)
@@ -70,8 +73,8 @@ func (h *handOff) addPrompt(entry *provider.Entry) {
 	if entry.Images > 0 {
 		text = strings.TrimLeft(text+"\n[image not carried over]", "\n")
 	}
-	if h.opening == "" {
-		h.opening = quotable(text, openingBudget)
+	if h.opening == "" || h.openedByCommand {
+		h.opening, h.openedByCommand = quotable(text, openingBudget), strings.HasPrefix(text, "/") || strings.HasPrefix(text, "! ")
 	}
 	h.exchanges.add(message{fromUser: true, text: text})
 }

@@ -100,3 +100,10 @@ func BenchmarkHandOffWithNamesAndMarkdown(b *testing.B) {
 		require.Contains(b, h.render(handOffTestFacts), facts.LastAnswer)
 	}
 }
+
+func TestTheOpeningRequestIsNotACommandThatTheAgentNeverSaw(t *testing.T) {
+	user := func(text string) provider.Entry { return provider.Entry{Kind: provider.UserMessage, Text: text} }
+	agent := provider.Entry{Kind: provider.AgentMessage, Text: "ok"}
+	assert.Contains(t, handOffOf("", handOffTestFacts, user("/model"), user("! ls"), user("ship it"), user("now"), agent), openingHeading+"\n> ship it\n")
+	assert.Contains(t, handOffOf("", handOffTestFacts, user("/review"), agent, user("ship it")), openingHeading+"\n> /review\n")
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
@@ -31,7 +32,15 @@ func Export(w io.Writer, catalogs []provider.Catalog, path string) (provider.Ski
 	why := "no line is a message"
 	for _, catalog := range catalogs {
 		transcript := &counted{Transcript: catalog.Read(file, size)}
+		var (
+			label    provider.Label
+			labelErr error
+			naming   sync.WaitGroup
+		)
+		// Each of the two reads the whole file.
+		naming.Go(func() { label, labelErr = catalog.Label(path, transcript) })
 		_, err := transcript.Entries(func(*provider.Entry) error { return errFound })
+		naming.Wait()
 		if err == nil {
 			if transcript.skipped.Oversized > 0 {
 				why = "no line is a message, unless one that is over the limit of " + provider.LineLimit
@@ -41,10 +50,10 @@ func Export(w io.Writer, catalogs []provider.Catalog, path string) (provider.Ski
 		if !errors.Is(err, errFound) {
 			return provider.Skipped{}, err
 		}
-		label, err := catalog.Label(path, transcript)
-		if err == nil {
-			err = archive.WriteMarkdown(w, archive.Head{Title: label.Title, Tag: label.Tag, SessionID: label.ID}, transcript, nil)
+		if labelErr != nil {
+			return provider.Skipped{}, labelErr
 		}
+		err = archive.WriteMarkdown(w, archive.Head{Title: label.Title, Tag: label.Tag, SessionID: label.ID}, transcript, nil)
 		return transcript.skipped, err
 	}
 	if size == 0 {
@@ -96,21 +105,18 @@ func openPlain(path string) (*os.File, int64, error) {
 	return file, info.Size(), nil
 }
 
-// unpack copies to a temporary file with no name, as finding the live branch takes more than one pass.
+// unpack copies to a temporary file, as finding the live branch takes more than one pass.
 func unpack(contents io.Reader) (*os.File, int64, error) {
-	file, err := os.CreateTemp("", "hubkeeper-export")
+	file, err := archive.ScratchFile()
 	if err != nil {
-		return nil, 0, fmt.Errorf("unpack it in %s: %w", os.TempDir(), withoutPath(err))
+		return nil, 0, err
 	}
-	var size int64
-	if err = os.Remove(file.Name()); err == nil {
-		size, err = io.Copy(file, io.LimitReader(contents, unpackedLimit+1))
-	}
+	size, err := io.Copy(file, io.LimitReader(contents, unpackedLimit+1))
 	if size > unpackedLimit {
 		err = fmt.Errorf("it is over the limit of %d GiB", unpackedLimit>>30)
 	}
 	if err != nil {
-		return nil, 0, errors.Join(fmt.Errorf("unpack it in %s: %w", os.TempDir(), withoutPath(err)), file.Close())
+		return nil, 0, errors.Join(fmt.Errorf("unpack it: %w", err), file.Close())
 	}
 	return file, size, nil
 }

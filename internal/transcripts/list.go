@@ -94,7 +94,7 @@ func (f *Folder) survey(paths []string, line *progress.Line) {
 const maxReaders = 8
 
 func withoutPath(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+	if failed, ok := err.(*fs.PathError); ok { //nolint:errorlint // One that is wrapped is about another file.
 		return failed.Err
 	}
 	return err

@@ -73,8 +73,11 @@ func (e *entryReader) user(r *record, entry provider.Entry) error {
 	return e.emit(r, entry)
 }
 
-// asTyped undoes the markup in which the CLI stores a slash command.
+// asTyped undoes the markup in which the CLI stores a slash command or a shell command.
 func asTyped(text string) string {
+	if command, found := strings.CutPrefix(text, "<bash-input>"); found {
+		return "! " + strings.TrimSpace(strings.TrimSuffix(command, "</bash-input>"))
+	}
 	if !strings.HasPrefix(text, "<command-") {
 		return text
 	}
@@ -106,7 +109,7 @@ func (e *entryReader) agent(r *record) error {
 			}
 			entry = provider.Entry{Kind: provider.AgentMessage, Text: text}
 		case "tool_use", "server_tool_use", "mcp_tool_use":
-			entry = provider.Entry{Kind: provider.ToolCall, Tool: describeCall(b, &e.tasks)}
+			entry = provider.Entry{Kind: provider.ToolCall, Tool: describeCall(b, r.refused, &e.tasks)}
 		default:
 			continue
 		}

@@ -79,19 +79,21 @@ func (n formattedName) record() provider.NameRecord {
 
 // parseName reads a name record, also one that was appended to a line with no newline, as the vendor's SDK does.
 func parseName(line []byte) (formattedName, bool) {
-	const ending, reach = len(`"sessionId":"00000000-0000-0000-0000-000000000000"}` + "\n"), 1 << 10
+	const ending = len(`"sessionId":"00000000-0000-0000-0000-000000000000"}` + "\n")
+	const longestOpening = len(`{"type":"custom-title","customTitle`)
 	if name, found := parseWholeName(line); found || len(line) < ending {
 		return name, found
 	}
 	if !bytes.HasPrefix(line[len(line)-ending:], []byte(`"sessionId":"`)) {
 		return formattedName{}, false
 	}
-	end := line[max(0, len(line)-reach):]
-	start := bytes.LastIndex(end, []byte(`{"type":"`))
-	if start <= 0 || strings.IndexByte(":,[", end[start-1]) >= 0 {
+	value := max(0, bytes.LastIndex(line[:len(line)-ending], []byte(`":"`)))
+	from := max(0, value-longestOpening)
+	start := from + bytes.LastIndexByte(line[from:value], '{')
+	if start < max(from, 1) || strings.IndexByte(":,[", line[start-1]) >= 0 {
 		return formattedName{}, false
 	}
-	return parseWholeName(end[start:])
+	return parseWholeName(line[start:])
 }
 
 // parseWholeName leaves any other line at the first member that rules it out, which makes a search for names

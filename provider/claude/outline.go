@@ -11,7 +11,10 @@ import (
 
 // outlineSteps bounds an outline's memory, at about 100 bytes a step. A longer transcript is outlined a stretch at
 // a time, so a branch that was abandoned only in a later stretch is read as well.
-const outlineSteps = 100_000
+const outlineSteps = 50_000
+
+// shortLine is about the least that a message takes, in bytes.
+const shortLine = 400
 
 // outline says which lines of a stretch of a transcript make up the live conversation.
 type outline struct {
@@ -45,7 +48,9 @@ type step struct {
 	kind      stepKind
 	isMessage bool
 
+	// failed is set on a failed result, and on its call, which has the hash of their id in call.
 	failed    bool
+	call      uint32
 	images    int32
 	unixMilli int64
 }
@@ -57,11 +62,14 @@ type tree struct {
 	byID  map[uint64]int32
 }
 
-func newTree() *tree { return &tree{seed: maphash.MakeSeed(), byID: map[uint64]int32{}} }
+// newTree starts with room for its steps, as growing to the limit would leave several times their size as garbage.
+func newTree(room int64) *tree {
+	return &tree{seed: maphash.MakeSeed(), steps: make([]step, 0, room), byID: map[uint64]int32{}}
+}
 
 func (t *transcript) outlineFrom(start int64) (outline, error) {
 	result := outline{end: t.size}
-	own, subagents := newTree(), newTree()
+	own, subagents := newTree(min((t.size-start)/shortLine, outlineSteps)), newTree(0)
 	lines := newLineReader()
 	defer lines.release()
 	var r record
@@ -116,10 +124,14 @@ func (t *tree) add(r *record, l line) {
 		if r.messageID == nil {
 			s.message = uint64(index)
 		}
+		s.call = t.callOf(r)
 	case r.opensTurn():
 		s.kind = promptStep
 	case r.isUser() && len(r.blocks) == 1 && r.has("tool_result"):
 		s.kind, s.failed, s.images, s.unixMilli = resultStep, r.blocks[0].failed, int32(r.blocks[0].images), r.time().UnixMilli()
+		if s.failed {
+			t.failCall(t.callOf(r))
+		}
 	default:
 		s.kind = otherStep
 	}
@@ -127,6 +139,24 @@ func (t *tree) add(r *record, l line) {
 		t.byID[maphash.Bytes(t.seed, id)] = index
 	}
 	t.steps = append(t.steps, s)
+}
+
+// callOf is 0 unless the record is one tool call or one result, as the CLI writes them.
+func (t *tree) callOf(r *record) uint32 {
+	if len(r.blocks) != 1 || r.blocks[0].callID == nil {
+		return 0
+	}
+	return uint32(maphash.Bytes(t.seed, r.blocks[0].callID)) | 1
+}
+
+func (t *tree) failCall(call uint32) {
+	const reach = 256 // Only parallel calls and their results stand between a call and its result.
+	for i := len(t.steps) - 1; call != 0 && i >= max(0, len(t.steps)-reach); i-- {
+		if t.steps[i].call == call {
+			t.steps[i].failed = true
+			return
+		}
+	}
 }
 
 func (t *tree) find(uuid rawValue) int32 {
@@ -180,12 +210,14 @@ func (t *transcript) replay(visitRecord func(*record) error, visitResult func(*p
 		skipped provider.Skipped
 		r       record
 		result  provider.Entry
+		unread  []step
 	)
 	reread := func(l line) error {
-		if !r.parse(l.data) {
+		if len(unread) == 0 || !r.parse(l.data) {
 			skipped.Corrupt++ // It changed since it was outlined.
 			return nil
 		}
+		r.refused, unread = unread[0].failed, unread[1:]
 		return visitRecord(&r)
 	}
 	stretch, err := t.firstOutline()
@@ -202,6 +234,7 @@ func (t *transcript) replay(visitRecord func(*record) error, visitResult func(*p
 				for n < len(steps) && steps[n].kind != resultStep && steps[n].start == steps[n-1].end {
 					n++
 				}
+				unread = steps[:n]
 				err = lines.each(t, s.start, steps[n-1].end, reread)
 			}
 			steps = steps[n:]

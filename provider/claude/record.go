@@ -26,11 +26,15 @@ type record struct {
 	absorbed bool
 	promptID rawValue
 	blocks   []block
+	// refused means that the record's tool call failed. A later line says so, so only a replay sets it.
+	refused bool
 }
 
 // block is one part of a message. Plain string content reads as one text block.
 type block struct {
 	kind, text, name, input rawValue
+	// callID ties a tool call to its result.
+	callID rawValue
 	// failed and images describe a tool result.
 	failed bool
 	images int
@@ -156,6 +160,8 @@ func parseBlock(s *skimmer) block {
 			b.text = s.value()
 		case "name":
 			b.name = s.value()
+		case "id", "tool_use_id":
+			b.callID = s.value()
 		case "input":
 			b.input = s.value()
 		case "is_error":
@@ -216,6 +222,7 @@ func (r *record) fromUser() bool {
 // cliOpenings begin the text that the CLI files under the user's name, and marks in no other way.
 var cliOpenings = []string{
 	"<task-notification>", "<local-command-", "<command-name>/compact<", "[Request interrupted by user",
+	"<bash-stdout>", "<bash-stderr>",
 }
 
 // isSpeech reports whether b is text, and not the CLI's own.
@@ -224,6 +231,10 @@ func (r *record) isSpeech(b block) bool {
 		return false
 	}
 	text := b.text.word()
+	// An editor adds what is open or selected to a prompt, in blocks of their own.
+	if len(r.blocks) > 1 && (bytes.HasPrefix(text, []byte("<ide_opened_file>")) || bytes.HasPrefix(text, []byte("<ide_selection>"))) {
+		return false
+	}
 	if r.submitted {
 		return true
 	}

@@ -15,7 +15,8 @@ var subjectFields = []string{
 	"file_path", "notebook_path", "command", "pattern", "url", "query", "path", "subject", "skill", "description", "prompt", "text",
 }
 
-func describeCall(b block, tasks *taskList) provider.Tool {
+// describeCall credits a call that failed with no file and no change to the to-do list.
+func describeCall(b block, failed bool, tasks *taskList) provider.Tool {
 	var tool provider.Tool
 	tool.Name, _ = b.name.text()
 	best, subject := len(subjectFields), rawValue(nil)
@@ -26,6 +27,9 @@ func describeCall(b block, tasks *taskList) provider.Tool {
 		}
 	}
 	tool.Subject, _ = subject.text()
+	if failed {
+		return tool
+	}
 	switch tool.Name {
 	case "Read", "NotebookRead":
 		tool.File = tool.Subject

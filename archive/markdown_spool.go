@@ -1,0 +1,67 @@
+package archive
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+)
+
+// spoolMemory is more than the summary of nearly any session within the size cap.
+const spoolMemory = 4 << 20
+
+// spool holds text back: its start in memory, and the rest in a temporary file.
+type spool struct {
+	start [][]byte
+	held  int
+	rest  *os.File
+}
+
+func (s *spool) Write(text []byte) (int, error) {
+	if s.held < spoolMemory {
+		s.start, s.held = append(s.start, bytes.Clone(text)), s.held+len(text)
+		return len(text), nil
+	}
+	if s.rest == nil {
+		var err error
+		if s.rest, err = ScratchFile(); err != nil {
+			return 0, err
+		}
+	}
+	return s.rest.Write(text)
+}
+
+func (s *spool) copyTo(w io.Writer) error {
+	for _, text := range s.start {
+		if _, err := w.Write(text); err != nil {
+			return err
+		}
+	}
+	if s.rest == nil {
+		return nil
+	}
+	if _, err := s.rest.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	_, err := io.Copy(w, s.rest)
+	return err
+}
+
+func (s *spool) close() {
+	if s.rest != nil {
+		_ = s.rest.Close() // It has been read, or is not wanted.
+	}
+}
+
+// ScratchFile returns a temporary file that has no name, so that not even a kill leaves it behind.
+func ScratchFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "hubkeeper")
+	if err != nil {
+		return nil, fmt.Errorf("make a temporary file (TMPDIR says where): %w", err)
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
