@@ -29,7 +29,7 @@ func Export(w io.Writer, catalogs []provider.Catalog, path string) (provider.Ski
 		return provider.Skipped{}, fmt.Errorf("%s: %w", path, withoutPath(err))
 	}
 	defer file.Close()
-	why := "no line is a message"
+	why := "no line is a message; a transcript has one JSON record on each line, with LF or CRLF between them"
 	for _, catalog := range catalogs {
 		transcript := &counted{Transcript: catalog.Read(file, size)}
 		var (
