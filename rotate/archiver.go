@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"path"
 	"time"
 
 	"hubkeeper/archive"
@@ -68,10 +70,7 @@ func (a *Archives) Finish(ctx context.Context, g *store.Generation) error {
 		if err != nil {
 			return err
 		}
-		if conversation.Session.ID == g.SessionID && g.State == store.Archived {
-			return fmt.Errorf("the CLI has gone back to session %s", g.SessionID)
-		}
-		if err := a.Store.AdvanceGeneration(ctx, g, func() error { return a.advance(ctx, g) }); err != nil {
+		if err := a.Store.AdvanceGeneration(ctx, g, func() error { return a.advance(ctx, g, conversation.Session.ID) }); err != nil {
 			return err
 		}
 		step(a.Log, g.Name, string(g.State))
@@ -89,9 +88,12 @@ type leftovers struct {
 	original, sideFiles archive.Source
 }
 
-func (a *Archives) advance(ctx context.Context, g *store.Generation) error {
+func (a *Archives) advance(ctx context.Context, g *store.Generation, liveSessionID string) error {
 	if g.State != store.Switched && g.State != store.Archived {
 		return nil // Another host was first.
+	}
+	if g.State == store.Archived && g.SessionID == liveSessionID {
+		return fmt.Errorf("the CLI has gone back to session %s", g.SessionID)
 	}
 	home, err := a.Data.Open(layout.Home(g.Dir))
 	if err != nil {
@@ -101,8 +103,8 @@ func (a *Archives) advance(ctx context.Context, g *store.Generation) error {
 	files := leftovers{home: home}
 	if files.transcript, err = a.Provider.Open(home, g.SessionID); err == nil {
 		defer files.transcript.Close()
-		files.original = func(w io.Writer) error {
-			_, err := io.CopyN(w, io.NewSectionReader(files.transcript, 0, files.transcript.Size()), files.transcript.Size())
+		files.original = startOf(files.transcript, files.transcript.Size())
+		if err := checkExtends(ctx, files.transcript, g); err != nil {
 			return err
 		}
 	} else if !errors.Is(err, provider.ErrNoTranscript) {
@@ -119,6 +121,25 @@ func (a *Archives) advance(ctx context.Context, g *store.Generation) error {
 		return a.compress(ctx, g, files)
 	}
 	return a.retire(ctx, g, files)
+}
+
+func startOf(transcript provider.Transcript, size int64) archive.Source {
+	return func(w io.Writer) error {
+		_, err := io.CopyN(w, io.NewSectionReader(transcript, 0, size), size)
+		return err
+	}
+}
+
+// checkExtends refuses a transcript that has lost some of what the archive holds: copying it again would lose that for good.
+func checkExtends(ctx context.Context, transcript provider.Transcript, g *store.Generation) error {
+	if g.SHA256 == "" {
+		return nil
+	}
+	extends, err := hasDigest(ctx, startOf(transcript, min(g.Bytes, transcript.Size())), g.SHA256)
+	if err == nil && !extends {
+		return fmt.Errorf("%s was rewritten after it was archived, so both are kept: move it out of the agent's home", transcript.Path())
+	}
+	return err
 }
 
 func (a *Archives) compress(ctx context.Context, g *store.Generation, files leftovers) error {
@@ -139,6 +160,11 @@ func (a *Archives) compress(ctx context.Context, g *store.Generation, files left
 		}
 		g.Bytes = files.transcript.Size()
 	}
+	if name := archive.MarkdownName(g.Generation); g.Markdown == "" {
+		if _, err := dir.Stat(name); err == nil { // Written at a compaction, and all that is left of a lost transcript.
+			g.Markdown = path.Join(layout.Archive(g.Dir), name)
+		}
+	}
 	if files.sideFiles != nil {
 		if g.SideSHA256, sideBytes, err = archive.Compress(ctx, dir, archive.SideFilesName(g.Generation), files.sideFiles); err != nil {
 			return err
@@ -152,14 +178,11 @@ func (a *Archives) compress(ctx context.Context, g *store.Generation, files left
 // retire removes only what the archive is known to hold. The transcript goes first, so without it the rest was checked before.
 func (a *Archives) retire(ctx context.Context, g *store.Generation, files leftovers) error {
 	if files.original != nil {
-		unchanged, err := hasDigest(ctx, files.original, g.SHA256)
-		if err == nil && unchanged && files.sideFiles != nil {
-			unchanged, err = hasDigest(ctx, files.sideFiles, g.SideSHA256)
-		}
+		held, err := a.holds(ctx, g, files)
 		if err != nil {
 			return err
 		}
-		if !unchanged {
+		if !held {
 			g.State = store.Switched
 			return nil
 		}
@@ -170,6 +193,24 @@ func (a *Archives) retire(ctx context.Context, g *store.Generation, files leftov
 	step(a.Log, g.Name, "removed")
 	g.State = store.Retired
 	return nil
+}
+
+// holds reports whether the archive has all of files, whose transcript has passed checkExtends.
+// It reads the copies again, because a restart or a failure may have come since they were made.
+func (a *Archives) holds(ctx context.Context, g *store.Generation, files leftovers) (bool, error) {
+	if g.SHA256 == "" || files.transcript.Size() != g.Bytes {
+		return false, nil
+	}
+	if files.sideFiles != nil {
+		if unchanged, err := hasDigest(ctx, files.sideFiles, g.SideSHA256); err != nil || !unchanged {
+			return false, err
+		}
+	}
+	err := a.verifyCompressed(ctx, g)
+	if errors.Is(err, archive.ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func hasDigest(ctx context.Context, source archive.Source, want string) (bool, error) {

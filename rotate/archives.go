@@ -147,6 +147,10 @@ func (a *Archives) Verify(ctx context.Context, g *store.Generation) error {
 		}
 		defer summary.Close()
 	}
+	return a.verifyCompressed(ctx, g)
+}
+
+func (a *Archives) verifyCompressed(ctx context.Context, g *store.Generation) error {
 	dir, err := a.Data.Open(layout.Archive(g.Dir))
 	if err != nil {
 		return err

@@ -42,10 +42,7 @@ func (r *Rotator) handOff(ctx context.Context, end *ending, occasion Occasion, a
 
 // collectTranscript writes the summary in the same pass. It returns nil when the transcript holds no conversation.
 func (r *Rotator) collectTranscript(end *ending, pendingPromptID string) (*handOff, error) {
-	if end.transcript == nil {
-		return nil, nil
-	}
-	if resumable, err := end.transcript.Resumable(); err != nil || !resumable {
+	if resumable, err := end.resumable(); err != nil || !resumable {
 		return nil, err
 	}
 	collected := newHandOff(pendingPromptID)

@@ -55,7 +55,8 @@ func (r *Rotator) replace(ctx context.Context, subject Subject, reason store.Rea
 		return err
 	}
 	defer end.close()
-	if end.transcript != nil {
+	resumable, err := end.resumable()
+	if resumable {
 		err = r.summarise(end.Generation, end.transcript, nil)
 	}
 	if err == nil {

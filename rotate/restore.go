@@ -35,7 +35,11 @@ func (r *Rotator) Restore(ctx context.Context, subject Subject, generation int) 
 	defer transcript.Close()
 	// The session comes back under its own id, because its entries name side files by that. So the id must be free.
 	if live := conversation.Session; live.ID == g.SessionID {
-		if live.Turns == 0 && live.RestoredBytes == transcript.Size() {
+		present, err := r.Measure(subject.Site.Home, live)
+		if err != nil {
+			return err
+		}
+		if present.Resumable && live.Turns == 0 && live.RestoredBytes == transcript.Size() {
 			return nil
 		}
 		if err := r.Rotate(ctx, subject, Occasion{Reason: store.ReasonRestore}); err != nil {

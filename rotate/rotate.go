@@ -96,6 +96,13 @@ type ending struct {
 	transcript provider.Transcript
 }
 
+func (e *ending) resumable() (bool, error) {
+	if e.transcript == nil {
+		return false, nil
+	}
+	return e.transcript.Resumable()
+}
+
 func (e *ending) close() {
 	if e.transcript != nil {
 		_ = e.transcript.Close() // Opened for reading.
@@ -140,6 +147,10 @@ func generationOf(c store.Conversation, reason store.Reason, successorID string)
 func (r *Rotator) FollowCLI(ctx context.Context, subject Subject, sessionID string) error {
 	conversation, err := r.Store.Conversation(ctx, subject.Lease.Name)
 	if err != nil || conversation.Session.ID == sessionID {
+		return err
+	}
+	// A rotation whose switch failed still holds this generation's row.
+	if err := r.Undo(ctx, subject); err != nil {
 		return err
 	}
 	return r.Store.FollowCLI(ctx, subject.Lease, generationOf(conversation, store.ReasonCLI, sessionID).Rotation)
