@@ -92,8 +92,7 @@ func (s *Store) Create(ctx context.Context, name string) error {
 	if err := CheckName(name); err != nil {
 		return err
 	}
-	_, err := s.exec(ctx, `INSERT INTO conversations (name, dir) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING`, args{name, newDir(name)})
-	return err
+	return s.exec(ctx, `INSERT INTO conversations (name, dir) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING`, args{name, newDir(name)})
 }
 
 // Conversation looks a conversation up by name.

@@ -31,9 +31,9 @@ func (a args) storable() []any {
 	return a
 }
 
-func (s *Store) exec(ctx context.Context, sql string, params args) (rows int64, err error) {
-	tag, err := s.pool.Exec(ctx, sql, params.storable()...)
-	return tag.RowsAffected(), err
+func (s *Store) exec(ctx context.Context, sql string, params args) error {
+	_, err := s.pool.Exec(ctx, sql, params.storable()...)
+	return err
 }
 
 func (s *Store) row(ctx context.Context, sql string, params args, into ...any) error {

@@ -159,6 +159,5 @@ func (x *Indexing) Postpone(ctx context.Context, least, most time.Duration) erro
 }
 
 func (x *Indexing) write(ctx context.Context, sql string, more ...any) error {
-	_, err := x.store.exec(ctx, sql, x.with(more...))
-	return err
+	return x.store.exec(ctx, sql, x.with(more...))
 }

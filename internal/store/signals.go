@@ -28,7 +28,9 @@ const (
 )
 
 const (
-	notifyChannel  = "hubkeeper"
+	notifyChannel = "hubkeeper"
+	// notifyDelay gathers signals into one NOTIFY, and lets this host's own waiters have the database first.
+	notifyDelay    = 2 * time.Millisecond
 	listenerPing   = 15 * time.Second
 	listenerRedial = 500 * time.Millisecond
 )
@@ -97,19 +99,22 @@ func (g *signals) publishWork(topic Topic, name string, owned bool) {
 
 func (g *signals) publish(topic Topic, name string) {
 	key := signal{topic, name}
-	g.deliver(key)
+	if heard := g.deliver(key); heard && (topic == Mail || topic == Requested) {
+		return // The conversation's one owner is this host.
+	}
 	g.mu.Lock()
 	g.unsent[key] = struct{}{}
 	g.mu.Unlock()
 	Poke(g.send)
 }
 
-func (g *signals) deliver(key signal) {
+func (g *signals) deliver(key signal) (heard bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for wake := range g.waiters[key] {
 		Poke(wake)
 	}
+	return len(g.waiters[key]) > 0
 }
 
 func (g *signals) deliverAll() {
@@ -129,6 +134,7 @@ func (g *signals) broadcast(ctx context.Context) {
 			return
 		case <-g.send:
 		}
+		time.Sleep(notifyDelay)
 		g.mu.Lock()
 		payloads := make([]string, 0, len(g.unsent))
 		for key := range g.unsent {

@@ -127,13 +127,12 @@ func label(path string, records []provider.NameRecord, sidecar string) provider.
 
 // sidecarTitle is empty if there is no sidecar, or one that the vendor's tools could not read either.
 func sidecarTitle(transcriptPath string) string {
-	var sidecar struct {
-		Title string `json:"customTitle"`
-	}
-	if readSmallJSON(filepath.Join(sideDir(transcriptPath), sidecarName), &sidecar) != nil {
+	file, _, err := openRegular(filepath.Join(sideDir(transcriptPath), sidecarName))
+	if err != nil {
 		return ""
 	}
-	return strings.TrimSpace(sidecar.Title)
+	defer file.Close()
+	return decodeSidecar(file)
 }
 
 func readSmallJSON(path string, value any) error {

@@ -51,6 +51,8 @@ func liveCommand(options provider.Options, sessionFlag, sessionID string) provid
 		"ANTHROPIC_API_KEY=" + options.GatewayKey,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		"DISABLE_AUTOUPDATER=1",
+		// A to-do list is what carries a plan across a rotation, and headless the CLI offers none by default.
+		"CLAUDE_CODE_ENABLE_TODO_TOOLS=1",
 	}}
 }
 

@@ -73,7 +73,7 @@ func (Provider) Unseed(_ context.Context, site provider.Site, seedID string) err
 		return err
 	}
 	name := sessionPath(workspaceKey, seedID)
-	if err := site.Home.Remove(name); isHostFault(err) {
+	if err := site.Home.RemoveAll(name); isHostFault(err) {
 		return err
 	}
 	if err := site.Home.RemovePartials(path.Dir(name)); isHostFault(err) {

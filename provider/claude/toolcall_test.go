@@ -50,7 +50,6 @@ func callAtOnce(t *testing.T, bed *liveBed, calls ...[2]string) {
 func TestParallelCallsToDosAndPresenceOnTheRealCLI(t *testing.T) {
 	t.Parallel()
 	bed := newLiveBed(t, func(context.Context, *scripted.Request) scripted.Reply { return scripted.Say("done") })
-	bed.env = []string{"CLAUDE_CODE_ENABLE_TODO_TOOLS=1"}
 	written := filepath.Join(bed.options.Home, "notes")
 	callAtOnce(t, bed,
 		[2]string{"TaskCreate", `{"subject":"refused","description":[{}]}`},

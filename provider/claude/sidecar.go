@@ -35,11 +35,15 @@ func (Provider) SideTitle(home *agentfs.Dir, sessionID string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
+	return decodeSidecar(file), nil
+}
+
+func decodeSidecar(file io.Reader) (title string) {
 	var sidecar struct {
 		Title string `json:"customTitle"`
 	}
 	if json.UnmarshalRead(io.LimitReader(file, sdkWindow), &sidecar, wireOptions) != nil {
 		sidecar.Title = "" // A damaged sidecar names nothing.
 	}
-	return plaintext.Cut(strings.TrimSpace(sidecar.Title), nameLimit), nil
+	return plaintext.Cut(strings.TrimSpace(sidecar.Title), nameLimit)
 }
