@@ -73,6 +73,11 @@ func postUntilTool(t *testing.T, h *hubtest.Hub, name string) string {
 		_, err := os.Stat(marker)
 		return err == nil
 	})
+	// The CLI's writes lag in mid-turn. A prompt that is killed before they land is rightly sent again.
+	hubtest.Eventually(t, "the call to reach the transcript", func() bool {
+		transcript, _ := os.ReadFile(h.Show(name).Session.Transcript)
+		return bytes.Contains(transcript, []byte(`"command":"touch started`))
+	})
 	return id
 }
 

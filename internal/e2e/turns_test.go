@@ -87,7 +87,7 @@ func TestTurnsOfAChattyConversationStarveNoOther(t *testing.T) {
 			h.Serve()
 			postUntilModel(t, h, "chatty", "chatter")
 			assert.Equal(t, "heard", h.Reply("quiet", "quiet"))
-			assert.LessOrEqual(t, len(h.Show("chatty").Archives), 1, "it gave way at once, and not when its rescues ran out")
+			assert.LessOrEqual(t, len(h.Show("chatty").Archives), 2, "it gave way after one turn, whose rescue and removal are two rotations")
 		})
 	}
 }
