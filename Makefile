@@ -3,13 +3,15 @@ LDFLAGS := -s -w -X hubkeeper/internal/build.Version=$(VERSION)
 LINT_VERSION := v2.15.0
 LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hubkeeper-tools/golangci-lint-$(LINT_VERSION)
 TESTBED := internal/testbed/with
-
-.PHONY: build demo test lint bench
-
+ARCHES := amd64 arm64
 # The binary is also the containers' PID 1, so it must be static.
+GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
+
+.PHONY: build demo test lint bench completions install uninstall dist
+
 build:
 	@echo "building bin/hubkeeper (the first build downloads Go modules)"
-	@CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/hubkeeper ./cmd/hubkeeper
+	@$(GO_BUILD) -o bin/hubkeeper ./cmd/hubkeeper
 
 demo: build
 	@$(TESTBED) bin/hubkeeper demo
@@ -23,6 +25,21 @@ lint: $(LINT_DIR)/golangci-lint
 
 bench: build
 	@$(TESTBED) --judges go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./internal/bench
+
+completions: build
+	@mkdir -p bin/completions
+	@for shell in bash zsh fish; do env -i bin/hubkeeper completion $$shell >bin/completions/$$shell || exit; done
+
+# PREFIX, SYSCONFDIR and DESTDIR reach the script through the environment.
+install: completions
+	@deploy/install
+
+uninstall:
+	@deploy/install --remove
+
+dist: completions
+	@for arch in $(ARCHES); do echo "building for $$arch"; GOOS=linux GOARCH=$$arch $(GO_BUILD) -o bin/linux-$$arch/hubkeeper ./cmd/hubkeeper || exit; done
+	@deploy/package '$(VERSION)' $(ARCHES)
 
 $(LINT_DIR)/golangci-lint:
 	@echo "installing golangci-lint $(LINT_VERSION) into $(LINT_DIR)"
