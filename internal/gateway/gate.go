@@ -31,6 +31,7 @@ type Gate struct {
 	key      string
 	lease    http.Handler
 	observer Observer
+	meter    Meter
 
 	server   *http.Server
 	errorLog *log.Logger
@@ -48,8 +49,8 @@ type Gate struct {
 type connKey struct{}
 
 // Open returns the gate for one run, with lease mounted at shim.LeasePath.
-func (g *Gateway) Open(lease http.Handler, observer Observer) *Gate {
-	gate := &Gate{gateway: g, key: "hubkeeper-placeholder-" + rand.Text(), lease: lease, observer: observer}
+func (g *Gateway) Open(lease http.Handler, observer Observer, meter Meter) *Gate {
+	gate := &Gate{gateway: g, key: "hubkeeper-placeholder-" + rand.Text(), lease: lease, observer: observer, meter: meter}
 	gate.ctx, gate.cancel = context.WithCancel(context.Background())
 	gate.errorLog = log.New(debugWriter{g}, "", 0)
 	gate.dialer = guardedDialer(g.guard)

@@ -26,7 +26,7 @@ const realKey = "made-up-real-key"
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// bed is an open gate on loopback, and its observer.
+// bed is an open gate on loopback, and its observer and meter.
 type bed struct {
 	t       testing.TB
 	gate    *Gate
@@ -38,6 +38,18 @@ type bed struct {
 	requests, outputs atomic.Int32
 	mu                sync.Mutex
 	refusals          []string
+	overBudget        error
+	outcomes          []Outcome
+}
+
+func (b *bed) Admit() (func(Outcome), error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return func(outcome Outcome) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.outcomes = append(b.outcomes, outcome)
+	}, b.overBudget
 }
 
 func (b *bed) ModelRequest() { b.requests.Add(1) }
@@ -59,7 +71,7 @@ func newBed(t testing.TB, baseURL string, adjust ...func(*Gateway)) *bed {
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	b.gate, b.address = gateway.Open(b.lease, b), listener.Addr().String()
+	b.gate, b.address = gateway.Open(b.lease, b, b), listener.Addr().String()
 	b.gate.Serve(listener)
 	t.Cleanup(func() {
 		b.gate.Close()

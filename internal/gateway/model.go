@@ -19,7 +19,12 @@ const (
 	messagesPath    = "/v1/messages"
 	countTokensPath = "/v1/messages/count_tokens"
 
+	// shouldRetry overrules a client's own judgement of a status.
+	shouldRetry = "X-Should-Retry"
+
 	maxErrorBody = 1 << 20
+	// maxRequestBody is the API's own limit.
+	maxRequestBody = 32 << 20
 	// minSecretLength tells a key from the filler, such as "x", that an API with no keys is given.
 	minSecretLength = 8
 )
@@ -33,20 +38,57 @@ func (g *Gate) serveModel(w http.ResponseWriter, r *http.Request) {
 		writeAPIError(w, http.StatusUnauthorized, "authentication_error", "the request does not carry this run's gateway key")
 		return
 	}
-	completion := r.URL.Path == messagesPath
-	if completion {
-		g.observer.ModelRequest()
-	}
 	upstream := g.gateway.anthropic
+	if r.URL.Path == messagesPath {
+		g.serveCompletion(w, r, upstream)
+		return
+	}
 	g.forward(w, r, &httputil.ReverseProxy{
-		Transport:    g.gateway.upstream,
-		Rewrite:      upstream.rewrite,
-		ErrorHandler: g.upstreamFailed,
+		Transport: g.gateway.upstream, Rewrite: upstream.rewrite, ErrorHandler: g.upstreamFailed,
 		ModifyResponse: func(response *http.Response) error {
-			if completion && response.StatusCode == http.StatusOK {
-				watchOutput(response, g.observer.ModelOutput)
+			_, err := upstream.screen(response)
+			return err
+		},
+	})
+}
+
+func (g *Gate) serveCompletion(w http.ResponseWriter, r *http.Request, upstream Upstream) {
+	g.observer.ModelRequest()
+	settle, err := g.meter.Admit()
+	if err != nil {
+		// The CLI reports this at once, and as an outage: nothing is wrong with the message or the session.
+		_, _ = io.Copy(io.Discard, io.LimitReader(r.Body, maxRequestBody)) // A client that is still sending would see only a reset.
+		w.Header().Set(shouldRetry, "false")
+		writeAPIError(w, http.StatusPaymentRequired, "billing_error", err.Error())
+		return
+	}
+	c := &completion{upstream: upstream, request: new(sentBody), output: g.observer.ModelOutput, settle: settle}
+	defer c.finish()
+	g.forward(w, r, &httputil.ReverseProxy{
+		Transport: g.gateway.upstream,
+		Rewrite: func(request *httputil.ProxyRequest) {
+			upstream.rewrite(request)
+			if request.Out.Body != nil {
+				c.request.ReadCloser, request.Out.Body = request.Out.Body, c.request
 			}
-			return upstream.screen(response)
+		},
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			if r.Context().Err() == nil {
+				c.end(Outcome{Fault: upstream.unreachable(err)})
+			}
+			g.upstreamFailed(w, r, err)
+		},
+		ModifyResponse: func(response *http.Response) error {
+			fault, err := upstream.screen(response)
+			if fault != nil {
+				c.end(Outcome{Fault: fault})
+				if fault.Class.OfAccount() {
+					response.Header.Set(shouldRetry, "false") // The breaker's probes do the retrying.
+				}
+			} else if err == nil {
+				c.follow(response)
+			}
+			return err
 		},
 	})
 }
@@ -72,8 +114,12 @@ func (u Upstream) rewrite(request *httputil.ProxyRequest) {
 		return name != "Accept" && !slices.ContainsFunc(forwardedHeaders, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
 	request.Out.Trailer = nil
-	// The gate reads responses, to see output and to redact errors.
+	// The gate reads responses, to meter them, to see output and to redact errors.
 	header.Set("Accept-Encoding", "identity")
+	u.authorize(header)
+}
+
+func (u Upstream) authorize(header http.Header) {
 	if u.APIKey != "" {
 		header.Set("X-Api-Key", u.APIKey)
 	}
@@ -83,8 +129,8 @@ func (u Upstream) rewrite(request *httputil.ProxyRequest) {
 }
 
 // screen refuses a redirect, which would send the conversation elsewhere,
-// and removes the key from headers and errors, where some proxies quote it.
-func (u Upstream) screen(response *http.Response) error {
+// and removes the key from headers and errors, where some proxies quote it. It returns the API's error, if there is one.
+func (u Upstream) screen(response *http.Response) (*Fault, error) {
 	response.Header.Del("Set-Cookie")
 	for _, values := range response.Header {
 		for i, value := range values {
@@ -93,19 +139,19 @@ func (u Upstream) screen(response *http.Response) error {
 	}
 	switch response.StatusCode / 100 {
 	case 2:
-		return nil
+		return nil, nil
 	case 1, 3:
-		return fmt.Errorf("it answered with status %d, and redirects are not followed: check its base URL", response.StatusCode)
+		return nil, fmt.Errorf("it answered with status %d, and redirects are not followed: check its base URL", response.StatusCode)
 	}
 	raw, err := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	_ = response.Body.Close() // All that is wanted of it has been read.
 	body := u.redact(string(raw))
 	response.Body = io.NopCloser(strings.NewReader(body))
 	response.Header.Set("Content-Length", strconv.Itoa(len(body)))
-	return nil
+	return u.refusal(response.StatusCode, raw), nil
 }
 
 func (u Upstream) redact(text string) string {

@@ -128,11 +128,11 @@ func TestStreamsAtOnceAndOnlyContentIsOutput(t *testing.T) {
 func TestOutputIsSeenWhereverChunksAreCut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		stream := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{pingEvent, errorEvent, deltaEvent})).Draw(t, "events"), "")
-		var scanner eventScanner
+		scanner := reading{streamed: true}
 		found := false
 		for rest := stream; rest != ""; {
 			cut := rapid.IntRange(1, len(rest)).Draw(t, "cut")
-			found = scanner.holdsOutput([]byte(rest[:cut])) || found
+			found = scanner.feed([]byte(rest[:cut])) || found
 			rest = rest[cut:]
 		}
 		assert.Equal(t, strings.Contains(stream, deltaEvent), found)

@@ -58,6 +58,14 @@ type Usage struct {
 	OutputTokens     int `json:"output_tokens"`
 	CacheReadTokens  int `json:"cache_read_input_tokens"`
 	CacheWriteTokens int `json:"cache_creation_input_tokens"`
+	// CacheLifetimes splits CacheWriteTokens.
+	CacheLifetimes CacheLifetimes `json:"cache_creation,omitzero"`
+}
+
+// CacheLifetimes counts the tokens written to the cache, by how long they stay there.
+type CacheLifetimes struct {
+	FiveMinutes int `json:"ephemeral_5m_input_tokens"`
+	Hour        int `json:"ephemeral_1h_input_tokens"`
 }
 
 // Say answers with text and ends the turn.
