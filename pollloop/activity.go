@@ -1,11 +1,10 @@
 package pollloop
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"hubkeeper/internal/plaintext"
 	"hubkeeper/internal/runstate"
@@ -17,8 +16,6 @@ const maxOpenTools = 256
 
 // activity gathers the signs of life of one run, from its CLI and from the gateway.
 type activity struct {
-	log zerolog.Logger
-
 	mu    sync.Mutex
 	state runstate.Snapshot
 	// reachedModel says whether the gateway has seen a model request in this turn.
@@ -29,8 +26,8 @@ type activity struct {
 	selfDrivenSince time.Time
 }
 
-func newActivity(runID, conversation string, log zerolog.Logger) *activity {
-	a := &activity{log: log, state: runstate.Snapshot{RunID: runID, Conversation: conversation}}
+func newActivity(runID, conversation string) *activity {
+	a := &activity{state: runstate.Snapshot{RunID: runID, Conversation: conversation}}
 	a.enter(runstate.Starting)
 	return a
 }
@@ -38,6 +35,7 @@ func newActivity(runID, conversation string, log zerolog.Logger) *activity {
 func (a *activity) enter(phase runstate.Phase) {
 	now := time.Now()
 	a.state.Phase, a.state.PhaseSince, a.state.ProgressAt, a.state.RetryAt = phase, now, now, time.Time{}
+	a.state.Retrying = runstate.Retrying{}
 }
 
 func (a *activity) snapshot() runstate.Snapshot {
@@ -105,7 +103,9 @@ func (a *activity) observe(event provider.Event) {
 		}
 		state.Background = event.Tasks
 	case provider.Retrying:
+		fault := modelFault{event.Failure}
 		state.RetryAt = now.Add(event.Delay)
+		state.Retrying = runstate.Retrying{Cause: fault.cause(), Detail: fault.Error(), Since: cmp.Or(state.Retrying.Since, now)}
 	case provider.Result:
 		state.ProgressAt, state.Tools, a.selfDriven, a.selfDrivenSince = now, nil, false, time.Time{}
 	}
@@ -125,12 +125,14 @@ func (a *activity) ModelRequest() {
 func (a *activity) ModelOutput() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.state.ProgressAt = time.Now()
+	a.state.ProgressAt, a.state.Retrying = time.Now(), runstate.Retrying{}
 }
 
-// EgressRefused implements gateway.Observer.
-func (a *activity) EgressRefused(host, why string) {
-	a.log.Warn().Str("host", oneLine(host)).Str("why", why).Msg("refused a connection from the agent")
+// starting records how far the runner has got.
+func (a *activity) starting(pending string, launched bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.state.Pending, a.state.Launched = pending, launched
 }
 
 // oneLine makes an agent's or a CLI's text fit for a notice, a record or a log.

@@ -5,7 +5,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 
 	"hubkeeper/internal/runstate"
@@ -14,7 +13,7 @@ import (
 
 func TestATurnThatTheCLIBeginsIsJudgedLikeAnyOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newActivity("run", "ops", zerolog.Nop())
+		a := newActivity("run", "ops")
 		a.observe(provider.BackgroundTasks{Tasks: []string{"build"}})
 		a.endTurn()
 		a.observe(provider.Output{})
@@ -38,7 +37,7 @@ func TestATurnThatTheCLIBeginsIsJudgedLikeAnyOther(t *testing.T) {
 
 func TestRetriesAreNoProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newActivity("run", "ops", zerolog.Nop())
+		a := newActivity("run", "ops")
 		a.ModelRequest()
 		began := time.Now()
 		time.Sleep(time.Hour)

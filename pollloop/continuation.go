@@ -113,6 +113,9 @@ func (d *driver) rotateNow(ctx context.Context, occasion rotate.Occasion) error 
 		return err
 	}
 	if err := d.rotator.Rotate(ctx, *d.subject, occasion); err != nil {
+		if !errors.Is(err, rotate.ErrNoSession) {
+			d.record(ctx, store.Event{Kind: store.EventRotationFailed, Reason: string(occasion.Reason), Detail: oneLine(err.Error())})
+		}
 		return err
 	}
 	d.compacted = false

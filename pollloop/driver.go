@@ -20,6 +20,9 @@ const faultPause = time.Second
 // errGiveWay ends a driver whose slot is needed, or whose host is draining.
 var errGiveWay = errors.New("giving way")
 
+// errRemoved ends the driver of a conversation that is no more.
+var errRemoved = errors.New("the conversation was removed")
+
 // driver owns one leased conversation. All that it knows is also in the database or the transcript,
 // so on any store error it just stops its run and lets the next claim recover.
 type driver struct {
@@ -53,11 +56,14 @@ func newDriver(loop *Loop, lease store.Lease, slot *slot, tenure *tenure) *drive
 func (d *driver) drive(ctx context.Context) {
 	err := d.work(ctx)
 	stop := runstate.Stop{Reason: runstate.Shutdown}
+	_, draining := d.Load()
 	switch {
 	case errors.Is(context.Cause(ctx), store.ErrLeaseLost), errors.Is(err, store.ErrLeaseLost):
 		stop = runstate.Stop{Reason: runstate.LeaseLost}
-	case err == nil, ctx.Err() != nil, d.isDraining():
+	case err == nil, errors.Is(err, errRemoved), ctx.Err() != nil, d.isDraining():
 		err = nil
+	case errors.Is(err, errGiveWay) && draining:
+		stop, err = runstate.Stop{Reason: runstate.GaveWay, Detail: "the host is draining"}, nil
 	case errors.Is(err, errGiveWay):
 		stop, err = runstate.Stop{Reason: runstate.GaveWay, Detail: "another conversation needed the slot"}, nil
 	default:

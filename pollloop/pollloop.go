@@ -14,8 +14,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"hubkeeper/internal/gateway"
+	"hubkeeper/internal/health"
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/spend"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
 	"hubkeeper/rotate"
@@ -31,6 +33,7 @@ const (
 
 // Agent is the set-up that conversations run with.
 type Agent struct {
+	Name                string
 	Provider            provider.Provider
 	Image               string
 	Model, Instructions string
@@ -45,6 +48,8 @@ type Options struct {
 	Store   *store.Store
 	Runner  runner.Runner
 	Gateway *gateway.Gateway
+	Ledger  *spend.Ledger
+	Health  *health.Monitor
 	Data    layout.Data
 	Agent   Agent
 	Log     zerolog.Logger
@@ -87,6 +92,7 @@ func (l *Loop) Run(ctx context.Context) {
 	renewing, stopRenewing := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	renewer.Go(func() { l.renewLeases(renewing) })
+	renewer.Go(func() { l.reportRuns(renewing) })
 	l.claimUntilDrained(ctx)
 	l.running.Wait()
 	stopRenewing()
@@ -96,12 +102,24 @@ func (l *Loop) Run(ctx context.Context) {
 // Drain stops claims and new turns. It does not block, and is safe to repeat.
 func (l *Loop) Drain() { l.drain() }
 
+// SetDraining is a Drain that can be undone, and under which operators' requests are still carried out.
+func (l *Loop) SetDraining(draining bool) {
+	l.slots.setClosed(draining)
+	store.Poke(l.again)
+}
+
+// Load returns how many slots are in use, and whether the host takes new work.
+func (l *Loop) Load() (containers int, draining bool) {
+	held, closed := l.slots.state()
+	return held, closed || l.isDraining()
+}
+
 func (l *Loop) claimUntilDrained(ctx context.Context) {
 	claimable, unsubscribe := l.opts.Store.Subscribe(store.Claimable, "")
 	defer unsubscribe()
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
-	failing := false
+	failing, beat := false, l.opts.Health.Watch("poll", l.opts.Lease+3*pollInterval)
 	for {
 		err := l.claim(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
@@ -109,7 +127,9 @@ func (l *Loop) claimUntilDrained(ctx context.Context) {
 		} else if err == nil && failing {
 			l.opts.Log.Info().Msg("claiming work again")
 		}
-		failing = err != nil
+		if failing = err != nil; !failing {
+			beat()
+		}
 		select {
 		case <-ctx.Done():
 			return
@@ -145,7 +165,8 @@ func (l *Loop) claim(ctx context.Context) error {
 	l.slots.demand(unserved)
 
 	asked, claimant := time.Now(), l.claimant()
-	inUpkeep := len(claimant.Held) - (l.opts.MaxContainers - l.slots.free())
+	withSlot, _ := l.slots.state()
+	inUpkeep := len(claimant.Held) - withSlot
 	leases, err := l.opts.Store.ClaimUpkeep(asking, claimant, max(0, maxUpkeep-inUpkeep))
 	for _, lease := range leases {
 		l.startDriver(ctx, lease, asked, nil)

@@ -1,10 +1,11 @@
 package pollloop
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -23,8 +24,8 @@ func (d *driver) serveRequests(ctx context.Context) error {
 	}
 	for _, request := range requests {
 		refusal := ""
-		if err := d.serve(ctx, request); ctx.Err() != nil {
-			return context.Cause(ctx)
+		if err := d.serve(ctx, request); ctx.Err() != nil || errors.Is(err, errRemoved) {
+			return cmp.Or(context.Cause(ctx), err)
 		} else if err != nil {
 			refusal = oneLine(err.Error())
 		}
@@ -46,6 +47,10 @@ func (d *driver) serve(ctx context.Context, request store.Request) error {
 		return d.rotateNow(ctx, rotate.Occasion{Reason: store.ReasonManual})
 	case store.RequestImport:
 		return d.importUpload(ctx, request.Argument)
+	case store.RequestInterrupt:
+		return d.endWaitingTurn(ctx, request.Argument)
+	case store.RequestRemove:
+		return d.remove(ctx)
 	case store.RequestRestore:
 		return d.restore(ctx, request.Argument)
 	case store.RequestFork:
@@ -104,21 +109,37 @@ func (d *driver) fork(ctx context.Context, argument string) error {
 	return d.rotator.Fork(ctx, *d.subject, source, generation, title)
 }
 
-// heedUrgentRequests acts in mid-turn on those that cannot wait for its end.
-func (d *driver) heedUrgentRequests(ctx context.Context, r *run) error {
-	requests, err := d.opts.Store.PendingRequests(ctx, d.lease)
+// endWaitingTurn ends a turn that is between two tries, if it is still the open one.
+func (d *driver) endWaitingTurn(ctx context.Context, turnID string) error {
+	if open, err := d.opts.Store.OpenTurnID(ctx, d.lease.ID); err != nil || open != turnID {
+		return err
+	}
+	turn, err := d.opts.Store.NextTurn(ctx, d.lease)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(requests, func(request store.Request) bool { return request.Kind == store.RequestStop }) {
-		r.askStop(operatorStop)
+	return d.suffer(ctx, turn, lostRun{Stop: operatorStop})
+}
+
+func (d *driver) remove(ctx context.Context) error {
+	if err := d.quiesce(ctx, operatorStop); err != nil {
+		return err
 	}
+	return cmp.Or(d.opts.Store.Delete(ctx, d.lease), errRemoved)
+}
+
+// heedUrgentRequests acts in mid-turn on those that cannot wait for its end, and reports whether one is to interrupt it.
+func (d *driver) heedUrgentRequests(ctx context.Context, r *run, turn *store.Turn) (interrupt bool, err error) {
+	requests, err := d.opts.Store.PendingRequests(ctx, d.lease)
 	for _, request := range requests {
-		if request.Kind == store.RequestNames {
-			if err := d.opts.Store.EndRequest(ctx, d.lease, request.ID, ""); err != nil {
-				return err
-			}
+		switch {
+		case request.Kind == store.RequestStop, request.Kind == store.RequestRemove:
+			r.askStop(operatorStop)
+		case request.Kind == store.RequestInterrupt && request.Argument == turn.ID.String():
+			interrupt = true
+		case request.Kind == store.RequestInterrupt, request.Kind == store.RequestNames:
+			err = errors.Join(err, d.opts.Store.EndRequest(ctx, d.lease, request.ID, "")) // Nothing is left to do for it now.
 		}
 	}
-	return nil
+	return interrupt, err
 }

@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/google/uuid"
 
 	"hubkeeper/internal/gateway"
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/store"
 	"hubkeeper/internal/tail"
 	"hubkeeper/provider"
 	"hubkeeper/runner"
@@ -35,6 +39,8 @@ type run struct {
 	session  provider.Session
 	// hasHistory says whether a rescue could make the session any lighter.
 	hasHistory bool
+	// turnID is the turn that spend is charged to: the running one, or else the last.
+	turnID atomic.Value
 
 	stopAsked context.Context
 	cancel    context.CancelCauseFunc
@@ -65,8 +71,11 @@ func (d *driver) startRun(ctx context.Context, sessionID string, hasHistory bool
 		return err
 	}
 	r.stopAsked, r.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	r.activity = newActivity(r.id, d.lease.Name, d.log)
-	r.gate = d.opts.Gateway.Open(d.tenure.newBeats(), r.activity)
+	r.activity = newActivity(r.id, d.lease.Name)
+	r.turnID.Store(uuid.Nil)
+	r.gate = d.opts.Gateway.Open(d.tenure.newBeats(),
+		&gateObserver{activity: r.activity, record: func(event store.Event) { d.record(ctx, event) }},
+		d.opts.Ledger.Meter(d.opts.Agent.Name, d.lease, func() uuid.UUID { return r.turnID.Load().(uuid.UUID) }))
 	d.run.Store(r)
 
 	if err := d.launch(ctx, r, sessionID); err != nil {
@@ -81,6 +90,7 @@ func (d *driver) startRun(ctx context.Context, sessionID string, hasHistory bool
 		}
 		return hostFault{err}
 	}
+	r.activity.starting("", true)
 	d.log.Info().Str("run", r.id).Str("session", r.session.ID()).Msg("container started")
 	return nil
 }
@@ -95,7 +105,7 @@ func (d *driver) launch(ctx context.Context, r *run, sessionID string) (err erro
 		Workspace: runner.Mount{Source: layout.Workspace(d.lease.Dir), Target: "/workspace"},
 		Home:      runner.Mount{Source: layout.Home(d.lease.Dir), Target: "/home/agent"},
 		Mounts:    []runner.Mount{d.archiveMount()},
-		Gateway:   r.gate.Serve, Stderr: &r.stderr,
+		Gateway:   r.gate.Serve, Stderr: &r.stderr, Pending: func(why string) { r.activity.starting(oneLine(why), false) },
 	}
 	r.session, err = agent.Provider.Start(ctx, provider.Options{
 		SessionID: sessionID, Home: d.opts.Runner.Locate(spec.Home), Model: agent.Model, Instructions: agent.Instructions,
@@ -171,10 +181,14 @@ func (d *driver) stopRun(ctx context.Context, stop runstate.Stop) error {
 	}
 	d.run.Store(nil)
 	d.rotationOverdue = nil
+	if stderr := r.stderr.String(); stderr != "" {
+		observeErr = errors.Join(observeErr, d.opts.Store.ReportRun(ctx, r.activity.snapshot(), stderr))
+	}
 	if removeErr != nil {
 		d.log.Error().Err(removeErr).Str("run", r.id).Msg("cannot confirm that the container is dead")
 		d.unsettle()
-		return errors.Join(observeErr, d.opts.Store.SetStop(ctx, d.lease, r.id, stop))
+		_, err := d.opts.Store.SetStop(ctx, d.lease, r.id, stop)
+		return errors.Join(observeErr, err)
 	}
 	return errors.Join(observeErr, d.recordEnd(ctx, *d.subject, r.id, stop))
 }

@@ -2,12 +2,16 @@ package pollloop
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/spend"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
+	"hubkeeper/runner"
 )
 
 const (
@@ -22,6 +26,7 @@ const (
 // setback is why a try gave no reply. Its text is fit for the sender, and decide is a pure function.
 type setback interface {
 	error
+	cause() runstate.Cause
 	decide(sofar store.Setbacks, outageLimit time.Duration) verdict
 }
 
@@ -38,6 +43,19 @@ type verdict struct {
 type hostFault struct{ err error }
 
 func (f hostFault) Error() string { return "the agent cannot be started: " + oneLine(f.err.Error()) }
+
+func (f hostFault) cause() runstate.Cause {
+	if refused, ok := errors.AsType[*runner.Error](f.err); ok {
+		return runstate.Cause(refused.Cause)
+	}
+	if _, lost := errors.AsType[lostRun](f.err); lost {
+		return runstate.Cause(runner.EngineDown)
+	}
+	if errors.Is(f.err, syscall.ENOSPC) || errors.Is(f.err, syscall.EDQUOT) {
+		return runstate.DiskFull
+	}
+	return runstate.HostFault
+}
 
 func (f hostFault) decide(sofar store.Setbacks, outageLimit time.Duration) verdict {
 	return waitOutOutage(f, sofar, outageLimit, maxHostBackoff)
@@ -57,6 +75,8 @@ func (f modelFault) Error() string {
 		provider.Interrupted:    "the CLI broke the turn off",
 	}[f.Class], "the model API rejected the request") + " (" + oneLine(f.Detail) + ")"
 }
+
+func (f modelFault) cause() runstate.Cause { return runstate.Cause(f.Class) }
 
 // stop says why the run cannot go on after this fault, if it cannot.
 func (f modelFault) stop() (_ runstate.Stop, needed bool) {
@@ -102,6 +122,8 @@ type lostRun struct {
 
 func (l lostRun) Error() string { return cmp.Or(l.Detail, string(l.Reason)) }
 
+func (l lostRun) cause() runstate.Cause { return runstate.Cause(l.Reason) }
+
 func (l lostRun) decide(sofar store.Setbacks, outageLimit time.Duration) verdict {
 	if l.Reason == runstate.LeaseLost {
 		// The driver still has its lease, so the shim cannot hear the beats, and the next one may not either.
@@ -139,9 +161,26 @@ func (rescuesSpent) Error() string {
 	return fmt.Sprintf("the session needs a rescue, and has had %d within the hour", maxRescues)
 }
 
+func (rescuesSpent) cause() runstate.Cause { return runstate.RescuesSpent }
+
 func (r rescuesSpent) decide(sofar store.Setbacks, _ time.Duration) verdict {
 	sofar.Notice = fmt.Sprintf("%v; trying again in %s, or once an operator runs `hubkeeper rotate`", r, r.wait.Round(time.Second))
 	return verdict{Setbacks: sofar, delay: r.wait}
+}
+
+// held is a spent budget or an open breaker. The ledger cuts the wait short when it lifts.
+type held struct{ spend.Hold }
+
+func (h held) Error() string { return h.Detail }
+
+func (h held) cause() runstate.Cause { return runstate.Cause(h.Cause) }
+
+func (h held) decide(sofar store.Setbacks, outageLimit time.Duration) verdict {
+	if h.cause() != runstate.BudgetSpent {
+		return waitOutOutage(h, sofar, outageLimit, maxModelBackoff)
+	}
+	sofar.OutageTries, sofar.Notice = 0, h.Detail+"; the message is kept"
+	return verdict{Setbacks: sofar, delay: maxModelBackoff}
 }
 
 func retryCrash(cause error, sofar store.Setbacks) verdict {

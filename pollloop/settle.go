@@ -58,13 +58,14 @@ func (d *driver) buryPreviousRun(ctx context.Context, subject rotate.Subject) er
 // recordEnd follows every run's death, and puts the names back within the vendor's tools' sight.
 func (d *driver) recordEnd(ctx context.Context, subject rotate.Subject, runID string, stop runstate.Stop) error {
 	// This fenced write proves that the files are still ours.
-	if err := d.opts.Store.SetStop(ctx, d.lease, runID, stop); err != nil {
+	stop, err := d.opts.Store.SetStop(ctx, d.lease, runID, stop)
+	if err != nil {
 		return err
 	}
 	d.writeNames(ctx, subject, rotate.OutsidersAndCLI)
 	d.log.Info().Str("run", runID).Str("reason", string(stop.Reason)).Msg("container stopped")
 	// Only now is the run closed, so that a crash before this has the next owner redo the names.
-	return d.opts.Store.EndRun(ctx, d.lease, runID)
+	return d.opts.Store.EndRun(ctx, d.lease, runID, stop)
 }
 
 func (d *driver) writeNames(ctx context.Context, subject rotate.Subject, writers rotate.Writers) {

@@ -14,6 +14,8 @@ type slots struct {
 	mu       sync.Mutex
 	held     []*slot
 	unserved int
+	// closed has every holder give way, and lets nobody in.
+	closed bool
 }
 
 // slot is the right to run one container.
@@ -32,7 +34,23 @@ func newSlots(limit int) *slots { return &slots{limit: limit} }
 func (s *slots) free() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.closed {
+		return 0
+	}
 	return s.limit - len(s.held)
+}
+
+func (s *slots) state() (held int, closed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.held), s.closed
+}
+
+func (s *slots) setClosed(closed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = closed
+	s.makeRoom()
 }
 
 func (s *slots) take() *slot {
@@ -62,7 +80,7 @@ func (s *slots) work(held *slot) (allowed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	held.idleSince = time.Time{}
-	return !held.leaving
+	return !held.leaving && !s.closed
 }
 
 // rest marks the holder as between turns.
@@ -79,6 +97,9 @@ func (s *slots) rest(held *slot, hasBackground bool) {
 func (s *slots) makeRoom() {
 	// A slot may have come free since the waiting were counted.
 	needed := s.unserved - (s.limit - len(s.held))
+	if s.closed {
+		needed = len(s.held)
+	}
 	var idle []*slot
 	for _, held := range s.held {
 		if held.leaving {

@@ -67,19 +67,24 @@ func (t *tenure) end() {
 func (l *Loop) renewLeases(ctx context.Context) {
 	ticker := time.NewTicker(l.opts.Lease / renewalsPerLease)
 	defer ticker.Stop()
+	beat := l.opts.Health.Watch("leases", l.opts.Lease)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			l.renew(ctx, l.driversNow())
+			if err := l.renew(ctx, l.driversNow()); err == nil {
+				beat()
+			} else if ctx.Err() == nil {
+				l.opts.Log.Warn().Err(err).Msg("cannot renew leases; agents stop if this lasts")
+			}
 		}
 	}
 }
 
-func (l *Loop) renew(ctx context.Context, drivers []*driver) {
+func (l *Loop) renew(ctx context.Context, drivers []*driver) error {
 	if len(drivers) == 0 {
-		return
+		return nil
 	}
 	leases := make([]store.Lease, len(drivers))
 	for i, d := range drivers {
@@ -90,8 +95,7 @@ func (l *Loop) renew(ctx context.Context, drivers []*driver) {
 	asked := time.Now()
 	renewals, err := l.opts.Store.Renew(ctx, leases, l.opts.Lease)
 	if err != nil {
-		l.opts.Log.Warn().Err(err).Msg("cannot renew leases; agents stop if this lasts")
-		return
+		return err
 	}
 	for _, d := range drivers {
 		at := slices.IndexFunc(renewals, func(r store.Renewal) bool { return r.ID == d.lease.ID })
@@ -107,4 +111,5 @@ func (l *Loop) renew(ctx context.Context, drivers []*driver) {
 			store.Poke(d.requested)
 		}
 	}
+	return nil
 }

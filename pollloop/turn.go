@@ -3,7 +3,6 @@ package pollloop
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,16 +13,10 @@ import (
 	"hubkeeper/rotate"
 )
 
-// The sender hears of the CLI's own retries from this attempt or this delay on. Less is a blip.
-const (
-	noticeAttempt = 3
-	noticeDelay   = 5 * time.Second
-)
-
 // takeTurn tries the conversation's next turn once, and commits its ending or its setback.
 func (d *driver) takeTurn(ctx context.Context) error {
 	turn, err := d.opts.Store.NextTurn(ctx, d.lease)
-	if err != nil || turn == nil {
+	if err != nil || turn == nil || turn.Paused {
 		return err
 	}
 	if turn.Wait > 0 {
@@ -37,9 +30,19 @@ func (d *driver) takeTurn(ctx context.Context) error {
 	if err == nil {
 		return d.endTurn(ctx, turn, store.Ending{Reply: reply})
 	}
-	cause, isSetback := errors.AsType[setback](err)
-	if !isSetback {
-		return err
+	if cause, isSetback := errors.AsType[setback](err); isSetback {
+		return d.suffer(ctx, turn, cause)
+	}
+	return err
+}
+
+// suffer ends a turn, or puts it off, after a setback.
+func (d *driver) suffer(ctx context.Context, turn *store.Turn, cause setback) error {
+	if fault, ok := cause.(modelFault); ok && fault.Class.Outage() {
+		// The CLI only saw the gateway refuse. The ledger knows whether that was for the budget.
+		if hold, isHeld := d.opts.Ledger.Hold(d.opts.Agent.Name); isHeld && hold.Cause == string(runstate.BudgetSpent) {
+			cause = held{hold}
+		}
 	}
 	// The answer may have been finished just as the run was lost.
 	sofar, err := d.endingOf(ctx, turn)
@@ -47,13 +50,14 @@ func (d *driver) takeTurn(ctx context.Context) error {
 		return d.endTurn(ctx, turn, store.Ending{Reply: sofar.Reply})
 	}
 	next := cause.decide(turn.Setbacks, d.opts.OutageLimit)
+	next.Cause, next.Detail = cause.cause(), cause.Error()
 	d.log.Warn().Stringer("turn", turn.ID).Str("cause", cause.Error()).Bool("given_up", next.failure != "").Msg("turn interrupted")
 	if next.failure != "" {
 		unheard := sofar.Progress == provider.Absent
 		if next.poison {
 			unheard = d.shedPoison(ctx)
 		}
-		return d.endTurn(ctx, turn, store.Ending{Error: next.failure, Unheard: unheard, Poison: next.poison})
+		return d.endTurn(ctx, turn, store.Ending{Error: next.failure, Unheard: unheard, Poison: next.poison, Cause: next.Cause})
 	}
 	if next.delay == 0 {
 		store.Poke(d.mail)
@@ -117,6 +121,9 @@ func (d *driver) try(ctx context.Context, turn *store.Turn) (reply string, err e
 			return sofar.Reply, nil
 		}
 	}
+	if hold, isHeld := d.opts.Ledger.Hold(d.opts.Agent.Name); isHeld {
+		return "", held{hold}
+	}
 	if d.run.Load() == nil {
 		rotated, err := d.wake(ctx, turn)
 		if err != nil {
@@ -140,6 +147,7 @@ func (d *driver) try(ctx context.Context, turn *store.Turn) (reply string, err e
 	r := d.run.Load()
 	warm := r.activity.snapshot().Phase == runstate.Idle
 	r.activity.beginTurn()
+	r.turnID.Store(turn.ID)
 	r.session.Send(provider.Prompt{ID: promptID.String(), Text: text})
 	if !warm || !turn.Fresh { // NextTurn has done it for the rest.
 		if err := d.opts.Store.SetState(ctx, d.lease, store.Busy); err != nil {
@@ -171,79 +179,4 @@ func (d *driver) endingOf(ctx context.Context, turn *store.Turn) (provider.Endin
 		return transcript.Ending(turn.ID.String())
 	}
 	return ending, err
-}
-
-// await follows a turn to its result. After any setback but an outage, the run is gone.
-func (d *driver) await(ctx context.Context, r *run, turn *store.Turn) (reply string, err error) {
-	requested := false
-	defer func() {
-		if requested {
-			store.Poke(d.requested)
-		}
-	}()
-	for {
-		select {
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
-		case <-r.stopAsked.Done():
-			return "", d.abandon(ctx, r, r.askedStop())
-		case <-d.requested:
-			requested = true
-			if err := d.heedUrgentRequests(ctx, r); err != nil {
-				return "", err
-			}
-		case event, open := <-r.session.Events():
-			if !open {
-				return "", d.abandon(ctx, r, r.exitStop(ctx))
-			}
-			if err := d.observe(ctx, r, event); err != nil {
-				return "", err
-			}
-			switch event := event.(type) {
-			case provider.Retrying:
-				if err := d.noticeRetries(ctx, turn, event); err != nil {
-					return "", err
-				}
-			case provider.Result:
-				noSession := event.Failure != nil && event.Failure.Class == provider.SessionMissing
-				if noSession || slices.Contains(event.PromptIDs, turn.PromptID.String()) {
-					return d.accept(ctx, r, event)
-				}
-			}
-		}
-	}
-}
-
-func (d *driver) noticeRetries(ctx context.Context, turn *store.Turn, retry provider.Retrying) error {
-	if turn.Notice != "" || (retry.Attempt < noticeAttempt && retry.Delay < noticeDelay) {
-		return nil
-	}
-	turn.Notice = outageNotice(modelFault{retry.Failure})
-	return d.opts.Store.Notify(ctx, d.lease, turn.ID, turn.Notice)
-}
-
-func (d *driver) accept(ctx context.Context, r *run, result provider.Result) (reply string, err error) {
-	r.activity.endTurn()
-	if result.Failure == nil {
-		return result.Reply, nil
-	}
-	fault := modelFault{*result.Failure}
-	if stop, needed := fault.stop(); needed {
-		if err := d.stopRun(ctx, stop); err != nil {
-			return "", err
-		}
-	}
-	return "", fault
-}
-
-func (d *driver) abandon(ctx context.Context, r *run, stop runstate.Stop) error {
-	lost := lostRun{Stop: stop, inResume: r.hasHistory && !r.activity.hasReachedModel()}
-	if err := d.stopRun(ctx, stop); err != nil {
-		return err
-	}
-	if stop.Reason == runstate.Crashed && d.subject == nil {
-		// The runner cannot even confirm the death, so it is the engine that failed.
-		return hostFault{lost}
-	}
-	return lost
 }

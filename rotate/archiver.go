@@ -26,12 +26,14 @@ const (
 )
 
 // Run finishes rotations, off the wake path, until ctx ends. With a retention it also prunes.
-func (a *Archives) Run(ctx context.Context, retention time.Duration) {
+// It calls beat after each round.
+func (a *Archives) Run(ctx context.Context, retention time.Duration, beat func()) {
 	ticker := time.NewTicker(archiveInterval)
 	defer ticker.Stop()
 	var pruned time.Time
 	for {
 		a.finishDue(ctx)
+		beat()
 		if retention > 0 && time.Since(pruned) > min(pruneInterval, retention) {
 			pruned = time.Now()
 			if _, err := a.Prune(ctx, "", retention, false); err != nil && ctx.Err() == nil {

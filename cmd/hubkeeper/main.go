@@ -22,6 +22,23 @@ type commands struct {
 	Demo    demoCommand    `cmd:"" group:"Run" help:"Watch a hub answer, rotate and sleep, on a scripted model."`
 	Version versionCommand `cmd:"" group:"Run" help:"Print the version."`
 
+	Completion completionCommand `cmd:"" group:"Run" help:"Print a completion script for bash, zsh or fish."`
+
+	Status statusCommand `cmd:"" group:"On call" help:"Show the fleet on one screen. Exits 0 if all is well, 1 on a warning and 2 on trouble."`
+	Why    whyCommand    `cmd:"" group:"On call" help:"Say what a conversation is waiting for, and what helps."`
+	Doctor doctorCommand `cmd:"" group:"On call" help:"Check the settings and every part, with the daemon up or down."`
+	Events eventsCommand `cmd:"" group:"On call" help:"Show the timeline of wakes, turns, stops, rotations and levers."`
+	Logs   logsCommand   `cmd:"" group:"On call" help:"Show what a conversation's CLI wrote to standard error."`
+	Spend  spendCommand  `cmd:"" group:"On call" help:"Show tokens and cost."`
+
+	Pause     pauseCommand     `cmd:"" group:"Levers" help:"Start no more turns, in one conversation or in all. Messages are kept."`
+	Resume    resumeCommand    `cmd:"" group:"Levers" help:"Undo pause or drain, and try what is waiting at once."`
+	Interrupt interruptCommand `cmd:"" group:"Levers" help:"End a conversation's open turn, with a notice to its sender."`
+	Retry     retryCommand     `cmd:"" group:"Levers" help:"Send a failed message again, or try a delayed one now."`
+	Cancel    cancelCommand    `cmd:"" group:"Levers" help:"End a message without an answer."`
+	Drain     drainCommand     `cmd:"" group:"Levers" help:"Let this host's turns end, stop its containers and start no more."`
+	Rm        rmCommand        `cmd:"" group:"Levers" help:"Remove a conversation. It asks first, and keeps the files."`
+
 	Send   sendCommand   `cmd:"" group:"Conversations" help:"Send a message and print the reply."`
 	Chat   chatCommand   `cmd:"" group:"Conversations" help:"Talk to a conversation, a line at a time."`
 	Ls     lsCommand     `cmd:"" group:"Conversations" help:"List conversations."`

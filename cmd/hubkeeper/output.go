@@ -41,6 +41,19 @@ func (r report) print(result any, forPeople func(*table)) error {
 	return out.Flush()
 }
 
+// printLine shows one record of a stream at once, as a line of JSON or as the given text.
+func (r report) printLine(record any, text string) error {
+	if r.JSON {
+		encoded, err := json.Marshal(record, api.JSON)
+		if err != nil {
+			return err
+		}
+		text = rawControls.ReplaceAllStringFunc(string(encoded), escapeForJSON)
+	}
+	_, err := fmt.Println(text)
+	return err
+}
+
 // rawControls are legal in a JSON string, but a terminal obeys them.
 var rawControls = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 
@@ -59,6 +72,11 @@ func (t *table) row(cells ...any) {
 
 // say prints a sentence, and ends the columns above it.
 func (t *table) say(format string, args ...any) { t.row(fmt.Sprintf(format, args...)) }
+
+// indented prints a line that keeps its own spacing, behind a prefix of ours.
+func (t *table) indented(prefix, line string) {
+	_, _ = fmt.Fprintln(t.writer, prefix+strings.NewReplacer("\t", "    ", "\n", " ").Replace(plaintext.Printable(line))) // Flush reports it.
+}
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 

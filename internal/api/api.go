@@ -1,25 +1,27 @@
-// Package api serves the HTTP API. It works through the store alone, so any host can take any call.
+// Package api serves the HTTP API. What it does to a conversation goes through the store, so any host can take the call.
 package api
 
 import (
-	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 
 	"hubkeeper/internal/layout"
+	"hubkeeper/internal/oncall"
 	"hubkeeper/internal/search"
+	"hubkeeper/internal/spend"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
 	"hubkeeper/rotate"
 )
 
-const readyTimeout = 2 * time.Second
+// Host is the supervisor that serves the API.
+type Host interface {
+	Describe() oncall.Host
+	SetDraining(bool)
+}
 
 // Server is the API's handlers and what they read.
 type Server struct {
@@ -28,8 +30,11 @@ type Server struct {
 	Archives *rotate.Archives
 	Index    *search.Index
 	Data     layout.Data
-	Token    string
-	Log      zerolog.Logger
+	Ledger   *spend.Ledger
+	Host     Host
+	// ReadToken, if set, can look but not act.
+	Token, ReadToken string
+	Log              zerolog.Logger
 	// Closing ends long waits early when it is closed.
 	Closing <-chan struct{}
 }
@@ -44,7 +49,7 @@ type route struct {
 
 func (s *Server) routes() []route {
 	const conversation = "/v1/conversations/{name}"
-	return []route{
+	return append(s.spendRoutes(), []route{
 		{method: "GET", path: "/healthz", handle: s.health, open: true},
 		{method: "GET", path: "/readyz", handle: s.ready, open: true},
 		{method: "GET", path: "/v1/messages/{id}", handle: s.getMessage},
@@ -64,7 +69,22 @@ func (s *Server) routes() []route {
 		{method: "GET", path: conversation + "/archives/{generation}/markdown", handle: s.getMarkdown},
 		{method: "POST", path: conversation + "/archives/{generation}/verify", handle: s.verifyArchive},
 		{method: "POST", path: conversation + "/archives/{generation}/restore", handle: s.restoreArchive},
-	}
+
+		{method: "GET", path: "/v1/access", handle: s.getAccess},
+		{method: "GET", path: "/v1/status", handle: s.getStatus},
+		{method: "GET", path: "/v1/events", handle: s.listEvents},
+		{method: "GET", path: conversation + "/why", handle: s.getWhy},
+		{method: "GET", path: conversation + "/logs", handle: s.listLogs},
+		{method: "POST", path: "/v1/pause", handle: s.pause},
+		{method: "POST", path: "/v1/resume", handle: s.resume},
+		{method: "POST", path: "/v1/drain", handle: s.drain},
+		{method: "POST", path: conversation + "/pause", handle: s.pause},
+		{method: "POST", path: conversation + "/resume", handle: s.resume},
+		{method: "POST", path: conversation + "/interrupt", handle: s.interrupt},
+		{method: "DELETE", path: conversation, handle: s.removeConversation},
+		{method: "POST", path: "/v1/messages/{id}/retry", handle: s.retryMessage},
+		{method: "POST", path: "/v1/messages/{id}/cancel", handle: s.cancelMessage},
+	}...)
 }
 
 // Handler returns the whole API.
@@ -109,10 +129,10 @@ func (s *Server) serve(route route) http.Handler {
 }
 
 func (s *Server) admit(w http.ResponseWriter, r *http.Request, route route) error {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !route.open && (!strings.EqualFold(scheme, "Bearer") || !sameSecret(token, s.Token)) {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		return refuse(http.StatusUnauthorized, "send the API token as `Authorization: Bearer TOKEN`")
+	if !route.open {
+		if err := s.authorise(w, r); err != nil {
+			return err
+		}
 	}
 	if strings.Contains(route.path, "{name}") {
 		if err := store.CheckName(r.PathValue("name")); err != nil {
@@ -120,22 +140,4 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route route) erro
 		}
 	}
 	return nil
-}
-
-func sameSecret(a, b string) bool {
-	sumA, sumB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
-	return subtle.ConstantTimeCompare(sumA[:], sumB[:]) == 1
-}
-
-func (s *Server) health(http.ResponseWriter, *http.Request) (any, error) {
-	return Health{Status: "ok"}, nil
-}
-
-func (s *Server) ready(_ http.ResponseWriter, r *http.Request) (any, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-	defer cancel()
-	if s.Store.Ping(ctx) != nil {
-		return nil, refuse(http.StatusServiceUnavailable, "PostgreSQL does not answer")
-	}
-	return Health{Status: "ok"}, nil
 }

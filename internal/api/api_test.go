@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hubkeeper/internal/layout"
+	"hubkeeper/internal/oncall"
 	"hubkeeper/internal/store"
 	"hubkeeper/internal/testdb"
 	"hubkeeper/provider/claude"
@@ -37,8 +38,13 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	t.Parallel()
-	return rig{&Server{Store: testdb.Store(t), Provider: claude.Provider{}, Data: layout.Data(t.TempDir()), Token: "token", Log: zerolog.Nop()}, t}
+	return rig{&Server{Store: testdb.Store(t), Provider: claude.Provider{}, Data: layout.Data(t.TempDir()), Token: "token", Log: zerolog.Nop(), Host: idleHost{}}, t}
 }
+
+// idleHost has no loops.
+type idleHost struct{ Host }
+
+func (idleHost) Describe() oncall.Host { return oncall.Host{} }
 
 // call takes a request line, and headers as name and value in turn.
 func (r rig) call(line string, body io.Reader, headers ...string) *httptest.ResponseRecorder {

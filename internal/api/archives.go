@@ -156,6 +156,9 @@ func (s *Server) pruneArchives(w http.ResponseWriter, r *http.Request) (any, err
 	}
 	olderThan := max(time.Duration(pruning.OlderThanDays*float64(24*time.Hour)), time.Millisecond)
 	pruned, err := s.Archives.Prune(r.Context(), pruning.Conversation, olderThan, pruning.DryRun)
+	if len(pruned) > 0 && !pruning.DryRun {
+		s.pulled(r, pruning.Conversation, "prune", fmt.Sprintf("the originals of %d generations", len(pruned)))
+	}
 	var shown Page[Archive]
 	for _, g := range pruned {
 		shown.Items = append(shown.Items, s.showArchive(g))

@@ -44,11 +44,13 @@ func (s *Server) conversation(ctx context.Context, name string) (Conversation, e
 	}
 	runs, err := s.Store.Runs(ctx, c.ID, shownRuns)
 	for _, r := range runs {
-		shown.Runs = append(shown.Runs, Run{
-			ID: r.ID, Host: r.Host, StartedAt: r.StartedAt, EndedAt: r.EndedAt, StopReason: r.Stop.Reason, StopDetail: r.Stop.Detail,
-		})
+		shown.Runs = append(shown.Runs, showRun(r))
 	}
 	return shown, err
+}
+
+func showRun(r store.Run) Run {
+	return Run{ID: r.ID, Host: r.Host, StartedAt: r.StartedAt, EndedAt: r.EndedAt, StopReason: r.Stop.Reason, StopDetail: r.Stop.Detail}
 }
 
 func (s *Server) hostPath(stored string) string {

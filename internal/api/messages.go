@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
 	"hubkeeper/internal/store"
 )
 
@@ -55,11 +53,7 @@ func (s *Server) getMessage(_ http.ResponseWriter, r *http.Request) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	id, err := uuid.Parse(r.PathValue("id"))
-	if err != nil {
-		return nil, store.ErrNotFound
-	}
-	message, err := s.Store.Message(r.Context(), id)
+	message, err := s.messageOf(r)
 	if err != nil {
 		return nil, err
 	}
@@ -77,6 +71,8 @@ func (s *Server) awaitEnding(ctx context.Context, message store.Message, changed
 	refresh := func() bool {
 		if latest, err := s.Store.Message(ctx, message.ID); err == nil {
 			message = latest
+		} else if errors.Is(err, store.ErrNotFound) {
+			message.Status, message.Error = store.Failed, "an operator removed the conversation"
 		}
 		return message.Status.Ended()
 	}

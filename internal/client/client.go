@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"unicode"
 
@@ -36,6 +38,9 @@ func (r *Refusal) Error() string { return r.Text }
 
 // Client calls one daemon.
 type Client struct {
+	// Actor is who the timeline says pulled a lever.
+	Actor string
+
 	address, token string
 	http           *http.Client
 }
@@ -50,7 +55,9 @@ func New(env config.Environment) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return At(settings.Listen, token), nil
+	c := At(settings.Listen, token)
+	c.Actor = cmp.Or(env["SUDO_USER"], env["USER"], env["LOGNAME"], fmt.Sprintf("uid %d", os.Getuid()))
+	return c, nil
 }
 
 // At calls the daemon that listens on address. It never goes through a proxy, which would see the token.
@@ -60,6 +67,9 @@ func At(address, token string) *Client {
 	}
 	return &Client{address: address, token: token, http: &http.Client{Transport: &http.Transport{}}}
 }
+
+// Address is where the client looks for the daemon.
+func (c *Client) Address() string { return c.address }
 
 // Close drops idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
@@ -152,6 +162,7 @@ func (c *Client) prepare(ctx context.Context, request call) (*http.Request, erro
 	if request.header != nil {
 		r.Header = request.header.Clone()
 	}
+	r.Header.Set(api.ActorHeader, url.QueryEscape(c.Actor))
 	r.Header.Set("Authorization", "Bearer "+c.token)
 	// The transport's own refusal would look like an outage, and be retried for ever.
 	for name := range r.Header {

@@ -31,8 +31,14 @@ type Config struct {
 	DataDir, RunDir          string
 	DatabaseURL, PostgresBin string
 	Listen, APIToken         string
-	HostID                   string
-	LogLevel                 zerolog.Level
+	ReadToken                string
+	EventRetention           time.Duration
+	DiskFloor                int64
+	// DailyBudget is in US dollars, and zero for none.
+	DailyBudget float64
+	PricesFile  string
+	HostID      string
+	LogLevel    zerolog.Level
 
 	Runner        Runner
 	DockerHost    string

@@ -95,6 +95,23 @@ func settings(c *Config) []setting {
 			help: "The API's bearer token. Unset, the first start makes one in `api-token` in the data directory, mode 0600.",
 		},
 		{
+			name: "HUBKEEPER_READ_TOKEN", value: token(&c.ReadToken), secret: true,
+			help: "A second token, for the API and the console, that can look but not act.",
+		},
+		{
+			name: "HUBKEEPER_DAILY_BUDGET_USD", value: amount(&c.DailyBudget),
+			help: "What the agent may spend in a UTC day. Past it, messages wait. Unset, there is no budget.",
+		},
+		{name: "HUBKEEPER_PRICES", value: file(&c.PricesFile), help: "A JSON file of model prices, on top of the built-in ones."},
+		{
+			name: "HUBKEEPER_EVENT_RETENTION_DAYS", value: days(&c.EventRetention), fallback: "30",
+			help: "How long events, and the records and logs of runs, are kept. 0 keeps them for ever.",
+		},
+		{
+			name: "HUBKEEPER_DISK_FLOOR", value: size(&c.DiskFloor), fallback: "1GiB",
+			help: "With less than this free in the data directory, `status`, `doctor` and an alert say so.",
+		},
+		{
 			name: "HUBKEEPER_RUNNER", value: oneOf(&c.Runner, RunnerDocker, RunnerProcess), fallback: string(RunnerDocker),
 			help: "`process` runs the CLI from `PATH` with no container, and isolates nothing.",
 		},

@@ -46,8 +46,12 @@ func label(field *string) value {
 	return matching(field, "up to 63 letters, digits, dots, dashes and underscores", `^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 }
 
-func folder(field *string) value {
-	return parsed(field, "a folder", func(raw string) (string, bool) {
+func folder(field *string) value { return absolute(field, "a folder") }
+
+func file(field *string) value { return absolute(field, "a file") }
+
+func absolute(field *string, takes string) value {
+	return parsed(field, takes, func(raw string) (string, bool) {
 		path, err := filepath.Abs(raw)
 		return path, err == nil
 	})
@@ -64,6 +68,13 @@ func count(field *int) value {
 	return parsed(field, "a whole number above 0", func(raw string) (int, bool) {
 		n, err := strconv.Atoi(raw)
 		return n, err == nil && n > 0
+	})
+}
+
+func amount(field *float64) value {
+	return parsed(field, "a number above 0, such as 50 or 2.5", func(raw string) (float64, bool) {
+		n, err := strconv.ParseFloat(raw, 64)
+		return n, err == nil && n > 0 && !math.IsInf(n, 0)
 	})
 }
 

@@ -5,35 +5,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	stdlog "log"
 	"net"
-	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"hubkeeper/hostsweep"
-	"hubkeeper/internal/api"
 	"hubkeeper/internal/config"
 	"hubkeeper/internal/gateway"
-	"hubkeeper/internal/layout"
+	"hubkeeper/internal/health"
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/search"
+	"hubkeeper/internal/spend"
 	"hubkeeper/internal/store"
 	"hubkeeper/pollloop"
-	"hubkeeper/provider/claude"
 	"hubkeeper/rotate"
 	"hubkeeper/runner"
 )
 
 const (
 	// stopGrace is how long runs get to stop in good order once the drain has run out.
-	stopGrace     = 5 * time.Second
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
-	answerGrace   = time.Second
+	stopGrace = 5 * time.Second
 )
 
 // ErrNoKey means that the gateway would have no credential to add.
@@ -50,6 +43,10 @@ type Daemon struct {
 	archives *rotate.Archives
 	index    *search.Index
 	runner   runner.Runner
+	gateway  *gateway.Gateway
+	ledger   *spend.Ledger
+	health   *health.Monitor
+	sweeper  *hostsweep.Sweeper
 	loop     *pollloop.Loop
 	loopDone <-chan struct{}
 	teardown []func()
@@ -88,9 +85,10 @@ func Start(ctx context.Context, settings config.Config, shim string, log zerolog
 	if err := d.openRunner(ctx, shim); err != nil {
 		return nil, err
 	}
-	d.archives = &rotate.Archives{Store: d.store, Provider: claude.Provider{}, Data: layout.Data(settings.DataDir), Log: log}
-	d.index = search.New(d.store, d.archives, log)
-	d.serveAPI(listener)
+	if err := d.assemble(ctx); err != nil {
+		return nil, err
+	}
+	d.serveHTTP(listener)
 	d.startLoops()
 	log.Info().Str("address", d.Address).Str("host", settings.HostID).Str("installation", d.store.Installation).
 		Str("runner", string(settings.Runner)).Int("max_containers", settings.MaxContainers).Msg("serving")
@@ -140,55 +138,4 @@ func (d *Daemon) spawn(loop func(context.Context)) (done <-chan struct{}) {
 		<-ended
 	})
 	return ended
-}
-
-func (d *Daemon) startLoops() {
-	s := d.settings
-	models := gateway.New(gateway.Options{
-		Anthropic: gateway.Upstream{BaseURL: s.AnthropicBaseURL, APIKey: s.AnthropicAPIKey, AuthToken: s.AnthropicAuthToken}, Log: d.log,
-	})
-	d.onStop(models.Close)
-	d.loop = pollloop.New(pollloop.Options{
-		Store: d.store, Runner: d.runner, Gateway: models, Data: layout.Data(s.DataDir), Log: d.log,
-		Host: s.HostID, Lease: s.Lease, MaxContainers: s.MaxContainers, OutageLimit: s.OutageLimit,
-		Agent: pollloop.Agent{
-			Provider: claude.Provider{}, Image: s.Image, Model: s.Model, Instructions: s.Instructions,
-			Limits: runner.Limits{MemoryBytes: s.MemoryLimit, Pids: int64(s.PidsLimit)},
-			Caps:   rotate.Caps{Bytes: s.RotateBytes, Age: s.RotateAge}, Ceiling: s.IdleCeiling,
-		},
-	})
-	sweeper := hostsweep.Sweeper{
-		Limits: hostsweep.Limits{Ceiling: s.IdleCeiling, Start: s.StartDeadline, Turn: s.TurnLimit},
-		Owner:  d.loop, Containers: d.runner, Log: d.log,
-	}
-	d.spawn(sweeper.Run)
-	d.spawn(d.index.Run)
-	d.spawn(func(ctx context.Context) { d.archives.Run(ctx, s.ArchiveRetention) })
-	d.loopDone = d.spawn(d.loop.Run)
-}
-
-func (d *Daemon) serveAPI(listener net.Listener) {
-	closing := make(chan struct{})
-	handlers := api.Server{
-		Store: d.store, Provider: claude.Provider{}, Data: layout.Data(d.settings.DataDir), Token: d.Token, Log: d.log, Closing: closing,
-		Archives: d.archives, Index: d.index,
-	}
-	server := &http.Server{
-		Handler: handlers.Handler(), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: stdlog.New(d.log, "", 0),
-	}
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			d.log.Error().Err(err).Msg("the API has stopped")
-		}
-	})
-	d.onStop(func() {
-		close(closing)
-		ctx, cancel := context.WithTimeout(context.Background(), answerGrace)
-		defer cancel()
-		if server.Shutdown(ctx) != nil {
-			_ = server.Close() // Only slow callers are left.
-		}
-		serving.Wait()
-	})
 }

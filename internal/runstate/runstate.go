@@ -26,6 +26,18 @@ type Snapshot struct {
 	RetryAt    time.Time
 	Tools      []Tool
 	Background []string
+	// Retrying is why the CLI is repeating a request, until the model answers one.
+	Retrying Retrying
+	// Launched says that the runner has started the run. Until then, Pending may say what it waits for.
+	Launched bool
+	Pending  string
+}
+
+// Retrying is a model request that keeps failing.
+type Retrying struct {
+	Cause  Cause
+	Detail string
+	Since  time.Time
 }
 
 // Tool is an open tool call. Timeout is zero unless the call declared one.

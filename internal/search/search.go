@@ -43,20 +43,22 @@ func New(s *store.Store, transcripts Transcripts, log zerolog.Logger) *Index {
 }
 
 // Run indexes what changes until ctx ends.
-func (x *Index) Run(ctx context.Context) {
+// It calls beat whenever it has got somewhere.
+func (x *Index) Run(ctx context.Context, beat func()) {
 	for pause(ctx, pollEvery) {
-		if err := x.indexDue(ctx); err != nil && ctx.Err() == nil {
+		if err := x.indexDue(ctx, beat); err != nil && ctx.Err() == nil {
 			x.log.Warn().Err(err).Msg("the search index is falling behind")
 		}
 	}
 }
 
-func (x *Index) indexDue(ctx context.Context) error {
+func (x *Index) indexDue(ctx context.Context, beat func()) error {
 	for {
 		due, err := x.store.GenerationsDue(ctx, quiet, overdue, dueAtOnce)
 		if err != nil {
 			return err
 		}
+		beat()
 		if advanced, err := x.updateAll(ctx, due); err != nil || !advanced {
 			return err
 		}

@@ -227,7 +227,7 @@ func TestHostsShareTheBacklogAndPagesCoverIt(t *testing.T) {
 	testdb.Exec(t, r.url, `UPDATE search_generations SET changed_at = now() - interval '1 hour'`)
 	var hosts sync.WaitGroup
 	for _, host := range []*Index{r.Index, New(testdb.Open(t, r.url), r, zerolog.Nop())} {
-		hosts.Go(func() { assert.NoError(t, host.indexDue(t.Context())) })
+		hosts.Go(func() { assert.NoError(t, host.indexDue(t.Context(), func() {})) })
 	}
 	hosts.Wait()
 	require.Len(t, stored(), 60)
@@ -246,7 +246,7 @@ func TestTheLoopWaitsForQuietButNotForEver(t *testing.T) {
 	r.turn("ops", 1, said(1, "kiwi"))
 	for want, scene := range []string{`changed_at = now() + interval '1 hour'`, `due_since = now() - interval '1 hour'`} {
 		testdb.Exec(t, r.url, `UPDATE search_generations SET `+scene)
-		require.NoError(t, r.indexDue(t.Context()))
+		require.NoError(t, r.indexDue(t.Context(), func() {}))
 		hits, err := r.store.Search(t.Context(), "kiwi", store.SearchFilter{}, 10)
 		require.NoError(t, err)
 		assert.Len(t, hits, want)

@@ -75,8 +75,11 @@ func (s *Store) AdvanceGeneration(ctx context.Context, g *Generation, advance fu
 
 // DeferArchive records a failure to archive. The next try comes after as long again as it has been failing, within bounds.
 func (s *Store) DeferArchive(ctx context.Context, g Generation, failure string, longest time.Duration) error {
-	return s.exec(ctx, `UPDATE rotations SET archive_error = $3, archive_at = now() + least(now() - rotated_at, $4)
-		WHERE conversation_id = $1 AND generation = $2 AND state IN ('switched', 'archived')`, args{g.ConversationID, g.Generation, failure, longest})
+	return s.transact(ctx, statement{
+		sql: `UPDATE rotations SET archive_error = $3, archive_at = now() + least(now() - rotated_at, $4)
+			WHERE conversation_id = $1 AND generation = $2`,
+		params: args{g.ConversationID, g.Generation, failure, longest},
+	}, Event{Conversation: g.Name, Kind: EventRotationFailed, Reason: "archive", Detail: failure}.insert())
 }
 
 // Fork is where a conversation that is copied from another begins.

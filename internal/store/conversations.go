@@ -19,6 +19,8 @@ const (
 	Starting State = "starting"
 	Idle     State = "idle"
 	Busy     State = "busy"
+	// Paused is shown in place of Asleep and Idle. It is never stored.
+	Paused State = "paused"
 )
 
 // Origin says how a session began.
@@ -59,8 +61,10 @@ type Conversation struct {
 	Waiting bool
 }
 
-const conversationColumns = `id, name, dir,
-	CASE WHEN lease_until > now() THEN state ELSE 'asleep' END, CASE WHEN lease_until > now() THEN host ELSE '' END,
+const shownState = `CASE WHEN lease_until > now() AND state IN ('starting', 'busy') THEN state
+	WHEN ` + pausedSince + ` IS NOT NULL THEN 'paused' WHEN lease_until > now() THEN state ELSE 'asleep' END`
+
+const conversationColumns = `id, name, dir, ` + shownState + `, CASE WHEN lease_until > now() THEN host ELSE '' END,
 	session_id, generation, session_origin, session_turns, session_since, restored_bytes,
 	created_at, active_at, waiting_since IS NOT NULL, ` + namesColumns
 

@@ -32,7 +32,7 @@ func (c Claimant) params(more ...any) args {
 
 const (
 	unowned = `id <> ALL($2) AND (host IS NULL OR host = $1 OR lease_until <= now())`
-	mailDue = `waiting_since IS NOT NULL AND retry_at <= now()`
+	mailDue = `waiting_since IS NOT NULL AND retry_at <= now() AND ` + pausedSince + ` IS NULL`
 )
 
 // ClaimMail leases up to limit conversations with messages to answer, the longest-waiting first.
@@ -90,10 +90,11 @@ func (s *Store) Renew(ctx context.Context, leases []Lease, term time.Duration) (
 func (s *Store) Release(ctx context.Context, lease Lease) error {
 	var waiting bool
 	err := s.fenced(ctx, lease, statement{
-		`UPDATE conversations SET host = NULL, state = 'asleep',
+		sql: `UPDATE conversations SET host = NULL, state = 'asleep',
 			lease_until = (SELECT now() FROM runs WHERE conversation_id = $1 AND ended_at IS NULL)
 		WHERE id = $1 RETURNING ` + mailDue,
-		args{lease.ID}, []any{&waiting},
+		params: args{lease.ID},
+		into:   []any{&waiting},
 	})
 	if waiting {
 		s.signals.publish(Claimable, "")

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
 	"hubkeeper/internal/testdb"
 )
@@ -100,6 +101,6 @@ func TestAConversationHasOneOpenRun(t *testing.T) {
 	lease := claimOne(t, s, "a")
 	require.NoError(t, s.BeginRun(t.Context(), lease, "first", "a"))
 	require.Error(t, s.BeginRun(t.Context(), lease, "second", "a"))
-	require.NoError(t, s.EndRun(t.Context(), lease, "first"))
+	require.NoError(t, s.EndRun(t.Context(), lease, "first", runstate.Stop{}))
 	require.NoError(t, s.BeginRun(t.Context(), lease, "second", "a"))
 }

@@ -36,15 +36,20 @@ type Message struct {
 	// Notice says why the message is late. A queued one shares the notice of the turn that holds it up.
 	Notice    string
 	CreatedAt time.Time
+	// TurnID is empty while it is queued.
+	TurnID string
 }
 
 const selectMessages = `
 	SELECT m.id, c.name, m.seq, m.text, coalesce(t.status, 'queued'), coalesce(t.reply, ''), coalesce(t.error, ''),
-		coalesce(t.notice, (SELECT notice FROM turns WHERE conversation_id = c.id AND status = 'running'), ''), m.created_at
+		CASE WHEN t.ended_at IS NULL AND (t.id IS NULL OR c.state = 'asleep') AND ` + pausedSince + ` IS NOT NULL
+			THEN 'an operator has paused the conversation; the message is kept'
+			ELSE coalesce(t.notice, (SELECT notice FROM turns WHERE conversation_id = c.id AND status = 'running'), '') END,
+		m.created_at, coalesce(t.id::text, '')
 	FROM messages m JOIN conversations c ON c.id = m.conversation_id LEFT JOIN turns t ON t.id = m.turn_id `
 
 func (m *Message) fields() []any {
-	return []any{&m.ID, &m.Conversation, &m.Seq, &m.Text, &m.Status, &m.Reply, &m.Error, &m.Notice, &m.CreatedAt}
+	return []any{&m.ID, &m.Conversation, &m.Seq, &m.Text, &m.Status, &m.Reply, &m.Error, &m.Notice, &m.CreatedAt, &m.TurnID}
 }
 
 // Enqueue durably accepts a message, and creates its conversation if the name is new.

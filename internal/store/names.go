@@ -54,13 +54,13 @@ func (s *Store) Rename(ctx context.Context, name string, title, tag *string) err
 // SaveNames stores names, unless an operator has changed one since they were read.
 func (s *Store) SaveNames(ctx context.Context, lease Lease, n Names) (saved bool, err error) {
 	err = s.fenced(ctx, lease, statement{
-		`UPDATE conversations SET (` + namesColumns + `) = ($2, $3, $4, $5, $6, $7, $8, $9, $10)
+		sql: `UPDATE conversations SET (` + namesColumns + `) = ($2, $3, $4, $5, $6, $7, $8, $9, $10)
 		WHERE id = $1 AND names_version = $10 RETURNING true`,
-		args{
+		params: args{
 			lease.ID, n.Title.Value, n.Title.Unwritten, n.Title.InFile, n.Tag.Value, n.Tag.Unwritten, n.Tag.InFile,
 			n.Generated, n.Cursor, n.Version,
 		},
-		[]any{&saved},
+		into: []any{&saved},
 	})
 	return saved, err
 }

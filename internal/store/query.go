@@ -61,6 +61,8 @@ type statement struct {
 	sql    string
 	params args
 	into   []any
+	// event is what the statement puts on the timeline, if anything.
+	event *Event
 }
 
 // transact runs statements as one transaction, in one round trip.
@@ -77,7 +79,15 @@ func (s *Store) transact(ctx context.Context, statements ...statement) error {
 			})
 		}
 	}
-	return s.pool.SendBatch(ctx, &batch).Close()
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return err
+	}
+	for _, st := range statements {
+		if st.event != nil {
+			s.observe(*st.event)
+		}
+	}
+	return nil
 }
 
 // fenced runs statements under the conversation's row lock, and only while the lease holds.

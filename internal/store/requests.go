@@ -15,8 +15,11 @@ const (
 	RequestRestore RequestKind = "restore"
 	// RequestFork takes the source's name, a generation's number and a title, with a space between each two.
 	RequestFork RequestKind = "fork"
+	// RequestInterrupt takes the id of the turn to end.
+	RequestInterrupt RequestKind = "interrupt"
+	RequestRemove    RequestKind = "rm"
 	// RequestNames asks that the transcript catch up with a rename.
-	RequestNames RequestKind = "names"
+	RequestNames RequestKind = "rename"
 )
 
 // Request is an operator's wish, stored so that any host can take it and the owner carries it out.

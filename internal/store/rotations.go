@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -86,8 +87,9 @@ func (s *Store) rotations(ctx context.Context, conversationID int64, which strin
 // LastHandOff returns the newest hand-off that a conversation was given and when, or nothing.
 func (s *Store) LastHandOff(ctx context.Context, conversationID int64) (text string, at time.Time, err error) {
 	err = s.transact(ctx, statement{
-		`SELECT hand_off, rotated_at FROM rotations WHERE conversation_id = $1 AND hand_off <> '' ORDER BY generation DESC LIMIT 1`,
-		args{conversationID}, []any{&text, &at},
+		sql:    `SELECT hand_off, rotated_at FROM rotations WHERE conversation_id = $1 AND hand_off <> '' ORDER BY generation DESC LIMIT 1`,
+		params: args{conversationID},
+		into:   []any{&text, &at},
 	})
 	return text, at, err
 }
@@ -130,7 +132,7 @@ type Successor struct {
 // Switch makes the planned rotation's successor the continuation, in one transaction.
 // An open turn starts over in it, and is due at once.
 func (s *Store) Switch(ctx context.Context, lease Lease, r Rotation, next Successor) error {
-	return s.fenced(ctx, lease, switchRotation(lease, r, next.HandOff), continueWith(lease, r.SuccessorID, r.Generation+1, next), statement{
+	return s.fenced(ctx, lease, switchRotation(lease, r, next.HandOff), continueWith(lease, r.SuccessorID, r.Generation+1, next), rotated(lease, r), statement{
 		sql:    `UPDATE turns SET prompt_id = id, rescue = '', rescued = rescued OR $2 WHERE conversation_id = $1 AND status = 'running'`,
 		params: args{lease.ID, r.Reason.Rescue()},
 	})
@@ -138,12 +140,17 @@ func (s *Store) Switch(ctx context.Context, lease Lease, r Rotation, next Succes
 
 // FollowCLI records that the running CLI left one session for another.
 func (s *Store) FollowCLI(ctx context.Context, lease Lease, r Rotation) error {
-	return s.fenced(ctx, lease, planRotation(lease, r), switchRotation(lease, r, ""), continueWith(lease, r.SuccessorID, r.Generation+1, Successor{Origin: OriginNew}))
+	return s.fenced(ctx, lease, planRotation(lease, r), switchRotation(lease, r, ""), continueWith(lease, r.SuccessorID, r.Generation+1, Successor{Origin: OriginNew}), rotated(lease, r))
 }
 
 // AdoptSession makes an imported session the first of a conversation that has had none.
 func (s *Store) AdoptSession(ctx context.Context, lease Lease, sessionID string) error {
 	return s.fenced(ctx, lease, continueWith(lease, sessionID, 1, Successor{Origin: OriginImported}))
+}
+
+func rotated(lease Lease, r Rotation) statement {
+	detail := fmt.Sprintf("generation %d ended at %d bytes", r.Generation, r.Bytes)
+	return Event{Conversation: lease.Name, Kind: EventRotation, Reason: string(r.Reason), Detail: detail}.insert()
 }
 
 func switchRotation(lease Lease, r Rotation, handOff string) statement {

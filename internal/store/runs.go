@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"hubkeeper/internal/runstate"
@@ -14,6 +15,8 @@ type Run struct {
 	// EndedAt is nil until the run is known to be dead.
 	EndedAt *time.Time
 	Stop    runstate.Stop
+	// Stderr is the end of what the CLI wrote there.
+	Stderr string
 }
 
 // BeginRun records a run before it is started, so that no container is ever unaccounted for.
@@ -21,27 +24,38 @@ type Run struct {
 func (s *Store) BeginRun(ctx context.Context, lease Lease, runID, host string) error {
 	return s.fenced(ctx, lease, statement{
 		sql: `INSERT INTO runs (id, conversation_id, host) VALUES ($1, $2, $3)`, params: args{runID, lease.ID, host},
-	}, setState(lease, Starting))
+	}, setState(lease, Starting), Event{Conversation: lease.Name, Kind: EventWake, Detail: "run " + runID + " on " + host}.insert())
 }
 
-// SetStop records why a run ends. The first reason stands.
-func (s *Store) SetStop(ctx context.Context, lease Lease, runID string, stop runstate.Stop) error {
-	return s.fenced(ctx, lease, statement{
+// ReportRun stores what a run is doing, and the end of its standard error.
+func (s *Store) ReportRun(ctx context.Context, activity runstate.Snapshot, stderr string) error {
+	encoded, err := json.Marshal(activity)
+	if err != nil {
+		return err
+	}
+	return s.exec(ctx, `UPDATE runs SET activity = $2, stderr = $3 WHERE id = $1 AND ended_at IS NULL`, args{activity.RunID, string(encoded), stderr})
+}
+
+// SetStop records why a run ends, and returns the reason that stands: the first.
+func (s *Store) SetStop(ctx context.Context, lease Lease, runID string, stop runstate.Stop) (first runstate.Stop, err error) {
+	err = s.fenced(ctx, lease, statement{
 		sql:    `UPDATE runs SET stop_reason = $2, stop_detail = $3 WHERE id = $1 AND stop_reason = ''`,
 		params: args{runID, stop.Reason, stop.Detail},
-	})
+	}, statement{sql: `SELECT stop_reason, stop_detail FROM runs WHERE id = $1`, params: args{runID}, into: []any{&first.Reason, &first.Detail}})
+	return first, err
 }
 
 // EndRun records that a run is dead, and that nothing remains to be done about it.
-func (s *Store) EndRun(ctx context.Context, lease Lease, runID string) error {
-	return s.fenced(ctx, lease, statement{sql: `UPDATE runs SET ended_at = now() WHERE id = $1`, params: args{runID}}, setState(lease, Asleep))
+func (s *Store) EndRun(ctx context.Context, lease Lease, runID string, stop runstate.Stop) error {
+	return s.fenced(ctx, lease, statement{sql: `UPDATE runs SET ended_at = now(), activity = '' WHERE id = $1`, params: args{runID}},
+		setState(lease, Asleep), Event{Conversation: lease.Name, Kind: EventStop, Reason: string(stop.Reason), Detail: stop.Detail}.insert())
 }
 
 // Runs returns a conversation's latest runs, newest first. Only the newest can be open.
 func (s *Store) Runs(ctx context.Context, conversationID int64, limit int) ([]Run, error) {
-	return list(ctx, s, `SELECT id, host, started_at, ended_at, stop_reason, stop_detail FROM runs
+	return list(ctx, s, `SELECT id, host, started_at, ended_at, stop_reason, stop_detail, stderr FROM runs
 		WHERE conversation_id = $1 ORDER BY started_at DESC LIMIT $2`, args{conversationID, limit},
 		func(r *Run) []any {
-			return []any{&r.ID, &r.Host, &r.StartedAt, &r.EndedAt, &r.Stop.Reason, &r.Stop.Detail}
+			return []any{&r.ID, &r.Host, &r.StartedAt, &r.EndedAt, &r.Stop.Reason, &r.Stop.Detail, &r.Stderr}
 		})
 }

@@ -65,13 +65,13 @@ func (s *Store) Search(ctx context.Context, tsquery string, f SearchFilter, limi
 			sql: `SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true),
 				set_config('work_mem', '32MB', true), set_config('random_page_cost', '1.1', true)`,
 		}, statement{
-			`SELECT ARRAY(SELECT id FROM (` + matches + `) p WHERE (
+			sql: `SELECT ARRAY(SELECT id FROM (` + matches + `) p WHERE (
 				SELECT true FROM search_passages twin WHERE twin.conversation_id = p.conversation_id AND twin.entry = p.entry
 				AND (twin.generation > p.generation AND $5 = 0 OR twin.generation = p.generation AND twin.part < p.part)
 				AND ts_match_vq(twin.lexemes, $1::text::tsquery) LIMIT 1) IS NULL
 			ORDER BY said_at DESC, id DESC LIMIT $2)`,
-			args{tsquery, limit, f.ConversationID, f.Tag, f.Generation, f.Speaker, orNull(f.Since), orNull(f.Until), orNull(f.After.At), f.After.ID},
-			[]any{&ids},
+			params: args{tsquery, limit, f.ConversationID, f.Tag, f.Generation, f.Speaker, orNull(f.Since), orNull(f.Until), orNull(f.After.At), f.After.ID},
+			into:   []any{&ids},
 		})
 		if err != nil {
 			return nil, err

@@ -94,11 +94,11 @@ func (s *Store) WithIndexing(ctx context.Context, key GenerationKey, index func(
 		return err
 	}
 	x := Indexing{GenerationKey: key, store: s}
-	err = s.transact(ctx, statement{`
+	err = s.transact(ctx, statement{sql: `
 		SELECT version, now(), g.session_id, g.bytes, coalesce(r.session_id, c.session_id)
 		FROM search_generations g LEFT JOIN rotations r USING (conversation_id, generation) JOIN conversations c ON c.id = g.conversation_id
 		WHERE g.conversation_id = $1 AND g.generation = $2 AND due_since IS NOT NULL`,
-		x.with(), []any{&x.version, &x.began, &x.Read.SessionID, &x.Read.Bytes, &x.SessionID},
+		params: x.with(), into: []any{&x.version, &x.began, &x.Read.SessionID, &x.Read.Bytes, &x.SessionID},
 	})
 	if err != nil || x.version == 0 {
 		return err

@@ -32,6 +32,7 @@ const (
 type Store struct {
 	pool    *pgxpool.Pool
 	signals *signals
+	observe func(Event)
 	stop    context.CancelFunc
 	loops   sync.WaitGroup
 	// Installation identifies the database's hubkeeper installation, and labels its containers.
@@ -53,7 +54,7 @@ func Open(ctx context.Context, url string, log zerolog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{pool: pool, signals: newSignals(pool, log)}
+	s := &Store{pool: pool, signals: newSignals(pool, log), observe: func(Event) {}}
 	if err := s.migrate(ctx); err != nil {
 		pool.Close()
 		return nil, err

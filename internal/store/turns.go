@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"hubkeeper/internal/runstate"
 )
 
 // A turn takes the waiting messages up to these bounds, and always at least one.
@@ -23,6 +25,8 @@ type Turn struct {
 	Fresh bool
 	// Wait is what remains of its back-off.
 	Wait time.Duration
+	// Paused means that it must not be tried until an operator resumes the conversation.
+	Paused bool
 	Setbacks
 }
 
@@ -35,6 +39,9 @@ type Setbacks struct {
 	Rescue  Reason
 	Rescued bool
 	Notice  string
+	// Cause and Detail describe the latest. They are written, and not read back.
+	Cause  runstate.Cause
+	Detail string
 }
 
 // NextTurn returns the conversation's open turn, or begins one from its queued messages. It is nil with no mail.
@@ -46,19 +53,22 @@ func (s *Store) NextTurn(ctx context.Context, lease Lease) (*Turn, error) {
 			SELECT id, row_number() OVER inline AS place, sum(octet_length(text)) OVER inline AS bytes
 			FROM messages WHERE conversation_id = $1 AND turn_id IS NULL WINDOW inline AS (ORDER BY seq) ORDER BY seq LIMIT $3),
 		begun AS (
-			INSERT INTO turns (id, conversation_id, prompt_id) SELECT $2, $1, $2 WHERE EXISTS (SELECT FROM queued)
+			INSERT INTO turns (id, conversation_id, prompt_id) SELECT $2, $1, $2 FROM conversations
+			WHERE id = $1 AND ` + pausedSince + ` IS NULL AND EXISTS (SELECT FROM queued)
 			ON CONFLICT (conversation_id) WHERE status = 'running' DO NOTHING RETURNING id),
 		busy AS (
 			UPDATE conversations SET state = 'busy' WHERE id = $1 AND state = 'idle' AND EXISTS (SELECT FROM begun))
 		UPDATE messages SET turn_id = $2
 		WHERE id = ANY(ARRAY(SELECT id FROM queued WHERE place = 1 OR bytes <= $4)) AND EXISTS (SELECT FROM begun)`,
 		params: args{lease.ID, newID, turnMessages, turnBytes},
-	}, statement{`
+	}, statement{
+		sql: `
 		SELECT t.id, (SELECT string_agg(text, E'\n\n' ORDER BY seq) FROM messages WHERE turn_id = t.id), prompt_id,
-			greatest(retry_at, now()) - now(), crashes, stalls, outage_tries, now() - coalesce(outage_since, now()), rescue, rescued, notice
+			greatest(retry_at, now()) - now(), crashes, stalls, outage_tries, now() - coalesce(outage_since, now()), rescue, rescued, notice,
+			` + pausedSince + ` IS NOT NULL
 		FROM turns t JOIN conversations c ON c.id = conversation_id WHERE conversation_id = $1 AND status = 'running'`,
-		args{lease.ID},
-		[]any{&t.ID, &t.Text, &t.PromptID, &t.Wait, &t.Crashes, &t.Stalls, &t.OutageTries, &t.OutageFor, &t.Rescue, &t.Rescued, &t.Notice},
+		params: args{lease.ID},
+		into:   []any{&t.ID, &t.Text, &t.PromptID, &t.Wait, &t.Crashes, &t.Stalls, &t.OutageTries, &t.OutageFor, &t.Rescue, &t.Rescued, &t.Notice, &t.Paused},
 	})
 	if err != nil || t.ID == uuid.Nil {
 		return nil, err
@@ -78,10 +88,14 @@ func (s *Store) SetPrompt(ctx context.Context, lease Lease, turnID, promptID uui
 	return s.fenced(ctx, lease, statement{sql: `UPDATE turns SET prompt_id = $2 WHERE id = $1`, params: args{turnID, promptID}})
 }
 
-// Notify tells a turn's senders why it is late.
-func (s *Store) Notify(ctx context.Context, lease Lease, turnID uuid.UUID, notice string) error {
+// Notify tells a turn's senders why it is late, while the CLI goes on trying.
+func (s *Store) Notify(ctx context.Context, lease Lease, turnID uuid.UUID, b Setbacks) error {
 	defer s.signals.publish(Changed, lease.Name)
-	return s.fenced(ctx, lease, statement{sql: `UPDATE turns SET notice = $2 WHERE id = $1`, params: args{turnID, notice}})
+	return s.fenced(ctx, lease, statement{sql: `UPDATE turns SET notice = $2 WHERE id = $1`, params: args{turnID, b.Notice}}, setback(lease, b.Cause, b.Detail))
+}
+
+func setback(lease Lease, cause runstate.Cause, detail string) statement {
+	return Event{Conversation: lease.Name, Kind: EventSetback, Reason: string(cause), Detail: detail}.insert()
 }
 
 // DeferTurn records a setback. The turn stays open, to be tried again after delay.
@@ -89,9 +103,10 @@ func (s *Store) DeferTurn(ctx context.Context, lease Lease, turnID uuid.UUID, b 
 	defer s.signals.publish(Changed, lease.Name)
 	return s.fenced(ctx, lease, statement{
 		sql: `UPDATE turns SET crashes = $2, stalls = $3, outage_tries = $4, rescue = $5, notice = $6,
-			outage_since = CASE WHEN $4 > 0 THEN coalesce(outage_since, now()) END WHERE id = $1`,
-		params: args{turnID, b.Crashes, b.Stalls, b.OutageTries, b.Rescue, b.Notice},
-	}, statement{
+			outage_since = CASE WHEN $4 > 0 THEN coalesce(outage_since, now()) END,
+			cause = $7, cause_detail = $8, cause_since = CASE WHEN cause = $7 THEN cause_since ELSE now() END WHERE id = $1`,
+		params: args{turnID, b.Crashes, b.Stalls, b.OutageTries, b.Rescue, b.Notice, b.Cause, b.Detail},
+	}, setback(lease, b.Cause, b.Detail), statement{
 		sql:    `UPDATE conversations SET retry_at = now() + $2, state = replace(state, 'busy', 'idle') WHERE id = $1`,
 		params: args{lease.ID, delay},
 	})
@@ -104,6 +119,20 @@ type Ending struct {
 	Unheard bool
 	// Poison means that the model API refuses the turn itself, so no hand-off may quote it.
 	Poison bool
+	// Cause classifies Error.
+	Cause runstate.Cause
+}
+
+func (e Ending) events(lease Lease, turnID uuid.UUID) []statement {
+	ended := Event{Conversation: lease.Name, Kind: EventTurn, Reason: string(Answered), Detail: "turn " + turnID.String()}
+	if e.Error != "" {
+		ended.Reason = string(Failed)
+		return []statement{setback(lease, e.Cause, e.Error), ended.insert()}
+	}
+	if e.Reply == "" {
+		ended.Reason = "empty"
+	}
+	return []statement{ended.insert()}
 }
 
 // quotable leaves out the turns that ended as Poison: only they end with a rescue for it still due.
@@ -113,19 +142,21 @@ const quotable = `NOT (status = 'failed' AND rescue = 'poisoned')`
 // If so, the conversation goes to the back of the line.
 func (s *Store) EndTurn(ctx context.Context, lease Lease, turnID uuid.UUID, ending Ending) (more bool, err error) {
 	defer s.signals.publish(Changed, lease.Name)
-	err = s.fenced(ctx, lease, statement{
+	err = s.fenced(ctx, lease, append(ending.events(lease, turnID), statement{
 		sql: `UPDATE turns SET status = CASE WHEN $3 = '' THEN 'answered' ELSE 'failed' END, reply = $2, error = $3, ended_at = now(),
-			rescue = CASE WHEN $4 THEN 'poisoned' ELSE '' END
+			rescue = CASE WHEN $4 THEN 'poisoned' ELSE '' END, cause = $5
 			WHERE id = $1 AND status = 'running'`,
-		params: args{turnID, ending.Reply, ending.Error, ending.Poison},
-	}, statement{`
+		params: args{turnID, ending.Reply, ending.Error, ending.Poison, ending.Cause},
+	}, statement{
+		sql: `
 		UPDATE conversations SET session_turns = session_turns + (session_id <> '' AND NOT $2)::int,
 			active_at = now(), retry_at = '-infinity',
 			state = replace(state, 'busy', 'idle'),
 			waiting_since = (SELECT now() FROM messages WHERE conversation_id = $1 AND turn_id IS NULL LIMIT 1)
 		WHERE id = $1 RETURNING waiting_since IS NOT NULL`,
-		args{lease.ID, ending.Unheard}, []any{&more},
-	})
+		params: args{lease.ID, ending.Unheard},
+		into:   []any{&more},
+	})...)
 	return more, err
 }
 

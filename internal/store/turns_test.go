@@ -124,7 +124,7 @@ func TestNULAndHalfAnEmojiLoseNothingElse(t *testing.T) {
 	id := enqueue(t, s, "ops", broken).ID
 	lease := claimOne(t, s, "a")
 	turn := nextTurn(t, s, lease)
-	require.NoError(t, s.Notify(t.Context(), lease, turn.ID, broken))
+	require.NoError(t, s.Notify(t.Context(), lease, turn.ID, store.Setbacks{Notice: broken, Detail: broken}))
 	endTurn(t, s, lease, turn, broken)
 	message, err := s.Message(t.Context(), id)
 	require.NoError(t, err)

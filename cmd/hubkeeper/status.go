@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"hubkeeper/internal/api"
+	"hubkeeper/internal/client"
+	"hubkeeper/internal/config"
+	"hubkeeper/internal/oncall"
+	"hubkeeper/internal/plaintext"
+)
+
+// screenRows keeps the fleet on one screen.
+const screenRows = 15
+
+type statusCommand struct{ report }
+
+func (c statusCommand) Run(ctx context.Context, env config.Environment) error {
+	status, down, err := askDaemon(ctx, env, func(ctx context.Context, daemon *client.Client) (api.Status, error) { return daemon.Status(ctx) })
+	if err != nil {
+		// To a check script, not knowing is no mere warning.
+		warn(err.Error())
+		return exitStatus(oncall.Trouble)
+	}
+	if down != nil {
+		status = api.Status{Level: down.Level, Findings: []oncall.Finding{*down}}
+	}
+	if err := c.print(status, func(t *table) { showStatus(t, status) }); err != nil || status.Level == oncall.OK {
+		return err
+	}
+	return exitStatus(status.Level)
+}
+
+func showStatus(t *table, status api.Status) {
+	level, fleet, host := strings.ToUpper(status.Level.String()), status.Fleet, status.Host
+	unknown := len(status.Findings) > 0 && strings.HasSuffix(status.Findings[0].Cause, "_down") && fleet.Conversations == 0
+	switch {
+	case unknown:
+		t.say("%s", level)
+	case fleet.OldestUnanswered != nil:
+		t.say("%s: %s unanswered, the oldest for %s", level, count(fleet.Unanswered, "message"), time.Since(*fleet.OldestUnanswered).Round(time.Second))
+	default:
+		t.say("%s: every message is answered", level)
+	}
+	for _, finding := range status.Findings {
+		t.row()
+		showFinding(t, finding.Level.String(), finding)
+	}
+	if host.ID == "" {
+		return
+	}
+	t.row()
+	if !unknown {
+		t.row("Conversations", fmt.Sprintf("%d: %d busy, %d starting, %d idle, %d paused", fleet.Conversations, fleet.Busy, fleet.Starting, fleet.Idle, fleet.Paused))
+	}
+	t.row("Containers", fmt.Sprintf("%d of %d on host %s, hubkeeper %s", host.Containers, host.MaxContainers, host.ID, status.Version))
+	t.row("Disk", fmt.Sprintf("%s free of %s", size(host.Disk.FreeBytes), size(host.Disk.TotalBytes)))
+	for _, agent := range status.Spend {
+		t.row("Spent today", spentToday(agent))
+	}
+	showActive(t, status.Active)
+}
+
+func spentToday(agent api.AgentToday) string {
+	spent := fmt.Sprintf("$%.2f", agent.USD)
+	if agent.UnpricedTokens > 0 {
+		spent = fmt.Sprintf("unknown (%s, and %d tokens with no price)", spent, agent.UnpricedTokens)
+	}
+	if agent.BudgetUSD > 0 {
+		spent += fmt.Sprintf(" of $%.2f", agent.BudgetUSD)
+	}
+	return spent + " by " + agent.Agent
+}
+
+func showActive(t *table, active []api.Why) {
+	if len(active) == 0 {
+		return
+	}
+	t.row()
+	t.row("NAME", "LEVEL", "STATE", "WAITING", "WHY")
+	for _, why := range active[:min(len(active), screenRows)] {
+		waiting := ""
+		if why.OldestUnanswered != nil {
+			waiting = time.Since(*why.OldestUnanswered).Round(time.Second).String()
+		}
+		t.row(why.Conversation, why.Level, why.State, cmp.Or(waiting, "-"), plaintext.Cut(why.Summary, 2*cellBytes))
+	}
+	if len(active) > screenRows {
+		t.say("There are more: see `hubkeeper status --json` or `hubkeeper ls`.")
+	}
+}
+
+func count(n int, noun string) string { return english.Plural(n, noun, "") }

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"hubkeeper/internal/api"
+	"hubkeeper/internal/client"
+	"hubkeeper/internal/config"
+	"hubkeeper/internal/oncall"
+)
+
+// askTimeout keeps a frozen daemon from freezing the command that would say so.
+const askTimeout = 10 * time.Second
+
+type whyCommand struct{ named }
+
+func (c whyCommand) Run(ctx context.Context, env config.Environment) error {
+	why, down, err := askDaemon(ctx, env, func(ctx context.Context, daemon *client.Client) (api.Why, error) { return daemon.Why(ctx, c.Name) })
+	if err != nil {
+		return err
+	}
+	if down != nil {
+		why = api.Why{Conversation: c.Name, Finding: *down}
+	}
+	return c.print(why, func(t *table) { showWhy(t, why) })
+}
+
+// askDaemon turns a daemon that is not there into a finding, since that is the answer to the question.
+func askDaemon[T any](ctx context.Context, env config.Environment, ask func(context.Context, *client.Client) (T, error)) (answer T, down *oncall.Finding, err error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	daemon, err := client.New(env)
+	if err != nil {
+		return answer, nil, err
+	}
+	answer, err = ask(ctx, daemon)
+	if errors.Is(err, client.ErrNoDaemon) || errors.Is(err, context.DeadlineExceeded) {
+		return answer, new(oncall.NoDaemon(daemon.Address())), nil
+	}
+	return answer, nil, err
+}
+
+func showWhy(t *table, why api.Why) {
+	showFinding(t, why.Conversation, why.Finding)
+	if why.OldestUnanswered != nil {
+		t.indented("  Waiting  ", fmt.Sprintf("%s, the oldest for %s", count(why.Unanswered, "message"), time.Since(*why.OldestUnanswered).Round(time.Second)))
+	}
+	for _, finding := range why.Also {
+		t.row()
+		showFinding(t, "Also", finding)
+	}
+}
+
+func showFinding(t *table, subject string, f oncall.Finding) {
+	t.say("%s: %s", subject, f.Summary)
+	if !f.Since.IsZero() {
+		t.indented("  Since    ", fmt.Sprintf("%s (%s)", f.Since.Local().Format(time.DateTime), ago(f.Since)))
+	}
+	if f.Next != "" {
+		t.indented("  Next     ", f.Next)
+	}
+	if f.Help != "" {
+		t.indented("  Help     ", f.Help)
+	}
+}

@@ -1,0 +1,151 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"hubkeeper/internal/build"
+	"hubkeeper/internal/oncall"
+	"hubkeeper/internal/store"
+)
+
+const (
+	// activeShown bounds the conversations in a status.
+	activeShown = 100
+	// databaseTimeout keeps a database that hangs from hanging the commands that would say so.
+	databaseTimeout = 3 * time.Second
+	budgetWarning   = 0.8
+)
+
+// Why is what one conversation is waiting for.
+type Why struct {
+	Conversation string      `json:"conversation"`
+	Title        string      `json:"title"`
+	State        store.State `json:"state"`
+	oncall.Finding
+	Unanswered       int        `json:"unanswered"`
+	OldestUnanswered *time.Time `json:"oldest_unanswered"`
+	// Also is what is wrong with the host or the fleet. A status lists that once, in Findings.
+	Also []oncall.Finding `json:"also,omitempty"`
+}
+
+// Status is the fleet at a glance. Level is the worst in it.
+type Status struct {
+	Level    oncall.Level     `json:"level"`
+	Version  string           `json:"version"`
+	Findings []oncall.Finding `json:"findings"`
+	Host     oncall.Host      `json:"host"`
+	Fleet    store.Fleet      `json:"fleet"`
+	// Active holds the conversations that are not simply asleep, trouble first and then the longest-waiting.
+	Active []Why        `json:"active"`
+	Spend  []AgentToday `json:"spend"`
+}
+
+// AgentToday is an agent's spend in this UTC day. With unpriced tokens, USD is only a lower bound.
+type AgentToday struct {
+	Agent          string  `json:"agent"`
+	USD            float64 `json:"usd"`
+	BudgetUSD      float64 `json:"budget_usd,omitzero"`
+	UnpricedTokens int64   `json:"unpriced_tokens"`
+}
+
+func showWhy(situation store.Situation, host oncall.Host) Why {
+	return Why{
+		Conversation: situation.Name, Title: situation.Title, State: situation.State, Finding: oncall.Explain(situation, host, time.Now()),
+		Unanswered: situation.Unanswered, OldestUnanswered: situation.OldestUnanswered,
+	}
+}
+
+func (s *Server) getWhy(_ http.ResponseWriter, r *http.Request) (any, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), databaseTimeout)
+	defer cancel()
+	host, name := s.Host.Describe(), r.PathValue("name")
+	situation, err := s.Store.Situation(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	if err != nil {
+		return Why{Conversation: name, Finding: oncall.NoDatabase(host, err)}, nil
+	}
+	why := showWhy(situation, host)
+	spendFindings, _ := s.spendToday()
+	why.Also = slices.DeleteFunc(append(oncall.HostFindings(host), spendFindings...), func(f oncall.Finding) bool { return f.Cause == why.Cause })
+	return why, nil
+}
+
+func (s *Server) getStatus(_ http.ResponseWriter, r *http.Request) (any, error) {
+	return s.Status(r.Context()), nil
+}
+
+// Status never fails: a database that does not answer is one of its findings.
+func (s *Server) Status(ctx context.Context) Status {
+	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
+	defer cancel()
+	status := Status{Version: build.Version, Host: s.Host.Describe()}
+	situations, err := s.Store.Situations(ctx, oncall.RecentFailure, activeShown)
+	if err == nil {
+		status.Fleet, err = s.Store.Fleet(ctx)
+	}
+	if err != nil {
+		status.Findings = []oncall.Finding{oncall.NoDatabase(status.Host, err)}
+	}
+	var spendFindings []oncall.Finding
+	spendFindings, status.Spend = s.spendToday()
+	status.Findings = slices.Concat(status.Findings, oncall.HostFindings(status.Host), spendFindings, oncall.FleetFindings(status.Fleet))
+	for _, finding := range status.Findings {
+		status.Level = max(status.Level, finding.Level)
+	}
+	for _, situation := range situations {
+		why := showWhy(situation, status.Host)
+		if why.Level > oncall.OK || why.State != store.Asleep || why.Unanswered > 0 {
+			status.Active, status.Level = append(status.Active, why), max(status.Level, why.Level)
+		}
+	}
+	slices.SortFunc(status.Active, func(a, b Why) int {
+		never := time.Now()
+		waitingA, waitingB := cmp.Or(a.OldestUnanswered, &never), cmp.Or(b.OldestUnanswered, &never)
+		return cmp.Or(cmp.Compare(b.Level, a.Level), waitingA.Compare(*waitingB), cmp.Compare(a.Conversation, b.Conversation))
+	})
+	status.Active = status.Active[:min(len(status.Active), activeShown)]
+	return status
+}
+
+func (s *Server) spendToday() (findings []oncall.Finding, today []AgentToday) {
+	for _, agent := range s.Ledger.Agents() {
+		today = append(today, AgentToday{Agent: agent.Agent, USD: agent.TodayUSD, BudgetUSD: agent.BudgetUSD, UnpricedTokens: agent.UnpricedTokens})
+		if hold := agent.Hold; hold != nil {
+			findings = append(findings, oncall.Held(hold.Cause, hold.Detail, hold.Since, hold.Until))
+		} else if agent.BudgetUSD > 0 && agent.ChargedUSD >= budgetWarning*agent.BudgetUSD {
+			findings = append(findings, oncall.Finding{
+				Level: oncall.Warning, Cause: "budget_low",
+				Summary: fmt.Sprintf("The agent %s has used $%.2f of today's $%.2f.", agent.Agent, agent.ChargedUSD, agent.BudgetUSD),
+				Next:    "At the budget, messages wait for midnight UTC.", Help: "`hubkeeper spend` shows where it went.",
+			})
+		}
+	}
+	return findings, today
+}
+
+func (s *Server) health(http.ResponseWriter, *http.Request) (any, error) {
+	return Health{Status: "ok"}, nil
+}
+
+// ready is open to anyone, so it names parts and repeats no error.
+func (s *Server) ready(_ http.ResponseWriter, r *http.Request) (any, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), databaseTimeout)
+	defer cancel()
+	if s.Store.Ping(ctx) != nil {
+		return nil, refuse(http.StatusServiceUnavailable, "PostgreSQL does not answer")
+	}
+	for _, loop := range s.Host.Describe().Loops {
+		if loop.Stale {
+			return nil, refuse(http.StatusServiceUnavailable, "the %s loop has not finished a round since %s", loop.Name, loop.LastSuccess.UTC().Format(time.RFC3339))
+		}
+	}
+	return Health{Status: "ok"}, nil
+}

@@ -1,0 +1,73 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"hubkeeper/hostsweep"
+	"hubkeeper/internal/gateway"
+	"hubkeeper/internal/health"
+	"hubkeeper/internal/layout"
+	"hubkeeper/internal/oncall"
+	"hubkeeper/internal/search"
+	"hubkeeper/pollloop"
+	"hubkeeper/provider/claude"
+	"hubkeeper/rotate"
+	"hubkeeper/runner"
+)
+
+// slowRound is how long the loops that work through whole transcripts may take over one round.
+const slowRound = 15 * time.Minute
+
+// assemble makes the parts that stand on the store and the runner.
+func (d *Daemon) assemble(ctx context.Context) error {
+	s, data := d.settings, layout.Data(d.settings.DataDir)
+	d.health = &health.Monitor{DataDir: s.DataDir, DiskFloor: s.DiskFloor}
+	d.archives = &rotate.Archives{Store: d.store, Provider: claude.Provider{}, Data: data, Log: d.log}
+	d.index = search.New(d.store, d.archives, d.log)
+	d.gateway = gateway.New(gateway.Options{
+		Anthropic: gateway.Upstream{BaseURL: s.AnthropicBaseURL, APIKey: s.AnthropicAPIKey, AuthToken: s.AnthropicAuthToken}, Log: d.log,
+	})
+	d.onStop(d.gateway.Close)
+	if err := d.startSpend(ctx); err != nil {
+		return err
+	}
+	d.loop = pollloop.New(pollloop.Options{
+		Store: d.store, Runner: d.runner, Gateway: d.gateway, Ledger: d.ledger, Health: d.health, Data: data, Log: d.log,
+		Host: s.HostID, Lease: s.Lease, MaxContainers: s.MaxContainers, OutageLimit: s.OutageLimit,
+		Agent: pollloop.Agent{
+			Name: "default", Provider: claude.Provider{}, Image: s.Image, Model: s.Model, Instructions: s.Instructions,
+			Limits: runner.Limits{MemoryBytes: s.MemoryLimit, Pids: int64(s.PidsLimit)},
+			Caps:   rotate.Caps{Bytes: s.RotateBytes, Age: s.RotateAge}, Ceiling: s.IdleCeiling,
+		},
+	})
+	d.sweeper = &hostsweep.Sweeper{
+		Limits: hostsweep.Limits{Ceiling: s.IdleCeiling, Start: s.StartDeadline, Turn: s.TurnLimit},
+		Owner:  d.loop, Containers: d.runner, Health: d.health, Log: d.log,
+	}
+	if s.EventRetention > 0 {
+		d.sweeper.Housekeeping = func(ctx context.Context) error { return d.store.Expire(ctx, s.EventRetention) }
+	}
+	return nil
+}
+
+func (d *Daemon) startLoops() {
+	d.spawn(d.health.Probe(health.Postgres, d.store.Ping))
+	d.spawn(d.health.Probe(health.Runner, func(ctx context.Context) error { return d.runner.Check(ctx, d.settings.Image) }))
+	d.spawn(d.sweeper.Run)
+	d.spawn(func(ctx context.Context) { d.index.Run(ctx, d.health.Watch("indexer", slowRound)) })
+	d.spawn(func(ctx context.Context) {
+		d.archives.Run(ctx, d.settings.ArchiveRetention, d.health.Watch("archiver", slowRound))
+	})
+	d.loopDone = d.spawn(d.loop.Run)
+}
+
+// Describe implements api.Host.
+func (d *Daemon) Describe() oncall.Host {
+	host := oncall.Host{ID: d.settings.HostID, Report: d.health.Report(), MaxContainers: d.settings.MaxContainers, Limits: d.sweeper.Limits}
+	host.Containers, host.Draining = d.loop.Load()
+	return host
+}
+
+// SetDraining implements api.Host.
+func (d *Daemon) SetDraining(draining bool) { d.loop.SetDraining(draining) }

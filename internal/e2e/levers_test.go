@@ -1,0 +1,191 @@
+package e2e
+
+import (
+	"bufio"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"hubkeeper/internal/api"
+	"hubkeeper/internal/client"
+	"hubkeeper/internal/hubtest"
+	"hubkeeper/internal/scripted"
+	"hubkeeper/internal/store"
+)
+
+// twice pulls a lever two times, as a tired operator does, and returns the second output.
+func twice(h *hubtest.Hub, args ...string) string {
+	h.OK(args...)
+	return h.OK(args...)
+}
+
+func TestPauseKeepsMessagesUntilResume(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	h := hubtest.Start(t, obey(release))
+	running := postUntilModel(t, h, "ops", "hold on")
+	twice(h, "pause", "ops")
+	kept := h.Post("ops", "while paused")
+	close(release)
+	requireAnswered(t, h, running)
+	assert.Contains(t, awaitNotice(t, h, kept), "paused")
+	assert.Equal(t, store.Paused, h.Show("ops").State)
+	assert.Contains(t, h.OK("why", "ops"), "hubkeeper resume ops")
+	assert.Equal(t, 1, h.Run("", "status").Status)
+	h.Reply("other", "not paused")
+	assert.Empty(t, requestsHolding(h, "while paused"))
+
+	twice(h, "pause")
+	fresh := h.Post("fresh", "while all are paused")
+	assert.Contains(t, twice(h, "resume", "ops"), "paused all conversations")
+	assert.Contains(t, awaitNotice(t, h, fresh), "paused")
+	twice(h, "resume")
+	requireAnswered(t, h, kept)
+	requireAnswered(t, h, fresh)
+	assert.Contains(t, h.OK("status"), "OK: every message is answered")
+	assert.Len(t, h.Show("ops").Runs, 1)
+}
+
+func TestInterruptCancelAndRetryEachEndVisibly(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	h := hubtest.Start(t, obey(release))
+	inTool := postUntilTool(t, h, "ops")
+	twice(h, "interrupt", "ops")
+	requireFailed(t, h, inTool, "an operator stopped the agent")
+
+	held := postUntilModel(t, h, "ops", "hold on")
+	queued := h.Post("ops", "never mind")
+	assert.Contains(t, twice(h, "cancel", queued), "an operator cancelled the message")
+	assert.Contains(t, twice(h, "cancel", held), "an operator stopped the agent")
+	assert.Contains(t, h.OK("why", "ops"), "has nothing to answer")
+	assert.Empty(t, requestsHolding(h, "never mind"))
+
+	close(release)
+	var again api.Message
+	require.NoError(t, json.Unmarshal([]byte(twice(h, "retry", held, "--json")), &again))
+	assert.EqualValues(t, 4, again.Seq, "the second retry queued nothing")
+	assert.Equal(t, "You said: hold on", requireAnswered(t, h, again.ID).Reply)
+	assert.Contains(t, h.OK("retry", again.ID), "nothing is sent again")
+	assert.Contains(t, h.OK("cancel", again.ID), "answered already")
+	assert.Len(t, h.Show("ops").Runs, 1, "an interrupt keeps the container")
+	assert.Contains(t, h.Run("", "cancel", "nonsense").Stderr, "no message has that id")
+}
+
+func TestLeversReachATurnThatIsBackingOff(t *testing.T) {
+	t.Parallel()
+	h := hubtest.New(t, scripted.Echo)
+	engine := h.RelayDocker()
+	h.Serve()
+	engine.Cut()
+	dropped, kept := h.Post("dropped", "hello"), h.Post("kept", "hello")
+	awaitNotice(t, h, dropped)
+	awaitNotice(t, h, kept)
+	h.OK("cancel", dropped)
+	requireFailed(t, h, dropped, "an operator stopped the agent")
+	engine.Heal()
+	assert.Regexp(t, "cut short|has been answered", h.OK("retry", kept))
+	requireAnswered(t, h, kept)
+}
+
+func TestDrainEndsTurnsThenStopsEveryContainer(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	h := hubtest.Start(t, obey(release))
+	h.Reply("idle", "hello")
+	running := postUntilModel(t, h, "busy", "hold on")
+	assert.Contains(t, h.Run("", "drain", "--timeout", "1ms").Stderr, "still draining")
+	kept := h.Post("idle", "during the drain")
+	close(release)
+	twice(h, "drain")
+	requireAnswered(t, h, running)
+	assert.Equal(t, "the host is draining", h.Show("busy").Runs[0].StopDetail)
+	assert.Contains(t, h.OK("why", "idle"), "draining")
+	h.OK("rotate", "busy")
+	h.OK("resume")
+	requireAnswered(t, h, kept)
+}
+
+func TestRmAsksFirstAndSaysWhatItKeeps(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, obey(nil))
+	postUntilTool(t, h, "ops")
+	before := h.Show("ops")
+	folder := filepath.Dir(before.Workspace)
+	refused := h.Run("", "rm", "ops")
+	assert.Equal(t, 1, refused.Status)
+	holds(t, refused.Stderr, refused.Stderr, "1 unanswered", folder, "nothing was removed")
+
+	assert.Contains(t, h.Run("y\r\n", "rm", "ops").Stdout, folder)
+	assert.Empty(t, containerOfRun(t, before.Runs[0].ID))
+	assert.FileExists(t, filepath.Join(before.Workspace, "started"))
+	assert.Contains(t, h.OK("rm", "ops"), "no conversation named ops")
+	assert.Regexp(t, `lever rm`, h.OK("events", "ops"))
+
+	assert.Empty(t, strings.TrimSpace(strings.TrimPrefix(h.Reply("ops", "run ls -I conversations; echo files:"), "files:")))
+	again := filepath.Dir(h.Show("ops").Workspace)
+	h.OK("rm", "ops", "--purge", "--yes")
+	assert.NoDirExists(t, again)
+	assert.DirExists(t, folder)
+}
+
+func TestTheTimelineSaysWhatHappenedAndWhoDidIt(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, obey(nil), "USER=night-shift")
+	follower := h.Command(t.Context(), "events", "--follow", "--json")
+	stream, err := follower.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, follower.Start())
+	t.Cleanup(func() { _ = follower.Wait() }) // The test's end kills it.
+
+	// The proxy refuses this before it dials.
+	h.Reply("ops", `run for i in 1 2 3; do curl -s --noproxy '' -x "$HTTP_PROXY" `+h.Model.URL()+`; done; echo secret-words`)
+	h.OK("rotate", "ops")
+	want := []string{"wake ", "egress_refused ", "turn answered", "lever rotate", "stop rotation", "rotation manual"}
+	var followed []string
+	for lines := bufio.NewScanner(stream); len(followed) < len(want) && lines.Scan(); {
+		var event store.Event
+		require.NoError(t, json.Unmarshal(lines.Bytes(), &event))
+		followed = append(followed, string(event.Kind)+" "+event.Reason)
+	}
+	assert.ElementsMatch(t, want, followed)
+
+	listed := h.OK("events", "ops")
+	assert.Contains(t, listed, "by night-shift from 127.0.0.1")
+	assert.NotContains(t, listed, "secret-words")
+	assert.Len(t, regexp.MustCompile("\n").FindAllString(h.OK("events", "--kind", "turn", "--since", "1h"), -1), 1)
+	assert.Contains(t, h.Run("", "events", "--kind", "tern").Stderr, "kind takes one of")
+	first, err := h.API.Events(t.Context(), url.Values{"limit": {"4"}})
+	require.NoError(t, err)
+	rest, err := h.API.Events(t.Context(), url.Values{"cursor": {first.Next}})
+	require.NoError(t, err)
+	assert.Len(t, rest.Items, len(want)-4)
+}
+
+func TestAReadOnlyTokenLooksButDoesNotAct(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, scripted.Echo, "HUBKEEPER_READ_TOKEN=look")
+	reader := client.At(h.Env["HUBKEEPER_LISTEN"], "look")
+	defer reader.Close()
+	_, err := reader.Status(t.Context())
+	require.NoError(t, err)
+	_, err = reader.PullForAll(t.Context(), client.Pause)
+	require.ErrorContains(t, err, "read-only")
+	_, err = reader.Post(t.Context(), "ops", "hello", "", 0)
+	require.ErrorContains(t, err, "read-only")
+}
+
+func TestWhyAndStatusNameADaemonThatIsNotRunning(t *testing.T) {
+	t.Parallel()
+	h := hubtest.New(t, scripted.Echo)
+	holds(t, "why", h.OK("why", "ops"), "The daemon is not running", "hubkeeper serve")
+	status := h.Run("", "status")
+	assert.Equal(t, 2, status.Status)
+	assert.Contains(t, status.Stdout, "The daemon is not running")
+}

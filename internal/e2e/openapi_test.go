@@ -1,0 +1,70 @@
+package e2e
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"hubkeeper/internal/hubtest"
+	"hubkeeper/internal/sample"
+	"hubkeeper/internal/scripted"
+)
+
+func TestEveryOperationAnswersAsTheOpenAPIFileSays(t *testing.T) {
+	t.Parallel()
+	doc, err := openapi3.NewLoader().LoadFromFile("../../docs/openapi.json")
+	require.NoError(t, err)
+	for _, schema := range doc.Components.Schemas {
+		schema.Value.WithoutAdditionalProperties() // Callers must allow more fields, but the file must know all of today's.
+	}
+	h := hubtest.Start(t, scripted.Echo)
+	transcript, _ := hubtest.Sample(t, sample.Spec{Bytes: 10 << 10, Started: time.Now().Add(-time.Hour)})
+	inPath := strings.NewReplacer("{name}", "ops", "{generation}", "1", "{id}", h.Ask("ops", "hello").ID)
+	h.OK("rotate", "ops")
+	queries := map[string]string{"search": "?q=hello", "postMessage": "?wait=60s"}
+	bodies := map[string]string{
+		"postMessage": `{"text":"hi"}`, "renameConversation": `{"title":"T"}`, "import": string(transcript),
+		"fork": `{"name":"copy"}`, "prune": `{"older_than_days":1e-9,"dry_run":true}`,
+	}
+	caller := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	check := func(method, path string, op *openapi3.Operation) {
+		request, err := http.NewRequestWithContext(t.Context(), method,
+			"http://"+h.Env["HUBKEEPER_LISTEN"]+inPath.Replace(path)+queries[op.OperationID], strings.NewReader(bodies[op.OperationID]))
+		require.NoError(t, err)
+		if op.Security == nil {
+			request.Header.Set("Authorization", "Bearer "+hubtest.Token)
+		}
+		response, err := caller.Do(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		require.Equal(t, http.StatusOK, response.StatusCode, "%s: %s", op.OperationID, body)
+		described := op.Responses.Status(http.StatusOK).Value.Content.Get(response.Header.Get("Content-Type"))
+		require.NotNil(t, described, op.OperationID)
+		var value any = string(body)
+		if response.Header.Get("Content-Type") == "application/json" {
+			value = nil
+			require.NoError(t, json.Unmarshal(body, &value))
+		}
+		assert.NoError(t, described.Schema.Value.VisitJSON(value), op.OperationID)
+	}
+	for _, method := range []string{"GET", "PATCH", "POST", "DELETE"} {
+		for _, path := range doc.Paths.InMatchingOrder() {
+			if op := doc.Paths.Value(path).GetOperation(method); op != nil {
+				check(method, path, op)
+				if op.OperationID == "pause" || op.OperationID == "pauseAll" || op.OperationID == "drain" {
+					h.OK("resume")
+					h.OK("resume", "ops")
+				}
+			}
+		}
+	}
+}

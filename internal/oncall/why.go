@@ -1,0 +1,224 @@
+// Package oncall turns what the supervisor knows into words for an operator who was paged. It is all pure functions.
+package oncall
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"hubkeeper/hostsweep"
+	"hubkeeper/internal/health"
+	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/store"
+	"hubkeeper/provider"
+	"hubkeeper/runner"
+)
+
+const (
+	// RecentFailure is how long a failed message keeps its conversation on the fleet's screen.
+	RecentFailure = time.Hour
+	// longWait is when waiting without any fault becomes trouble all the same.
+	longWait = 10 * time.Minute
+	// brief is how long a wait for a slot, or silence from the model, goes without remark.
+	brief = time.Minute
+	// nearDeadline is the share of its time without progress after which a run is a warning.
+	nearDeadline = 0.8
+)
+
+// Level says how much something needs an operator. It is also the exit status of `status`.
+type Level int
+
+// The levels, in rising order.
+const (
+	OK Level = iota
+	Warning
+	Trouble
+)
+
+var levelNames = [...]string{"ok", "warning", "trouble"}
+
+func (l Level) String() string { return levelNames[l] }
+
+// MarshalText gives the level's name.
+func (l Level) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
+
+// UnmarshalText takes a name that it does not know for trouble.
+func (l *Level) UnmarshalText(name []byte) error {
+	for *l = OK; *l < Trouble && l.String() != string(name); {
+		*l++
+	}
+	return nil
+}
+
+// Finding says what something is waiting for. Cause is for scripts, and the rest for people.
+type Finding struct {
+	Level   Level     `json:"level"`
+	Cause   string    `json:"cause"`
+	Summary string    `json:"summary"`
+	Since   time.Time `json:"since,omitzero"`
+	// Next is what hubkeeper will do by itself, and Help what an operator can.
+	Next string `json:"next"`
+	Help string `json:"help"`
+}
+
+// Host is what the supervisor that is asked knows of itself.
+type Host struct {
+	ID string `json:"id"`
+	health.Report
+	Containers    int  `json:"containers"`
+	MaxContainers int  `json:"max_containers"`
+	Draining      bool `json:"draining"`
+
+	Limits hostsweep.Limits `json:"-"`
+}
+
+// Explain says why a conversation has not answered, or that it has nothing to answer.
+func Explain(s store.Situation, host Host, now time.Time) Finding {
+	live := s.State == store.Starting || s.State == store.Busy
+	switch {
+	case live && s.Unanswered > 0:
+		return explainRun(s, host, now)
+	case s.PausedAt != nil || s.AllPausedAt != nil:
+		return explainPause(s)
+	case s.Unanswered == 0:
+		return explainRest(s, host, now)
+	case host.Draining:
+		return Finding{Warning, "draining", "Its host is draining, and starts no turn.", *s.OldestUnanswered, "Messages are kept.", "`hubkeeper resume` ends the drain."}
+	case s.Turn.Status == store.Running && s.Turn.Cause != "":
+		next := "It tries again now."
+		if s.RetryAt != nil {
+			next = "It tries again in " + span(s.RetryAt.Sub(now)) + "."
+		}
+		return Finding{Trouble, string(s.Turn.Cause), sentence(s.Turn.Detail), when(s.Turn.CauseSince), next, help(s.Turn.Cause, s)}
+	case s.State == store.Asleep && host.Containers >= host.MaxContainers:
+		return Finding{
+			levelOfWait(now.Sub(*s.OldestUnanswered)), "no_slot",
+			fmt.Sprintf("It is waiting for a free slot: all %d containers are in use.", host.MaxContainers), *s.OldestUnanswered,
+			"The next container to end a turn gives way, to whoever has waited longest.",
+			"`hubkeeper status` shows who has the slots, and `hubkeeper interrupt NAME` frees one. Or raise HUBKEEPER_MAX_CONTAINERS.",
+		}
+	default:
+		return Finding{
+			levelOfWait(now.Sub(*s.OldestUnanswered)), "queued", "Its message is queued, and nothing holds it up.", *s.OldestUnanswered,
+			"The turn starts now.", "If it does not, `hubkeeper status` shows a loop that has stalled.",
+		}
+	}
+}
+
+func levelOfWait(waited time.Duration) Level {
+	switch {
+	case waited > longWait:
+		return Trouble
+	case waited > brief:
+		return Warning
+	default:
+		return OK
+	}
+}
+
+func explainPause(s store.Situation) Finding {
+	f := Finding{OK, "paused", "An operator has paused it.", when(s.PausedAt), "Messages are kept, and no turn starts.", "`hubkeeper resume " + s.Name + "` lets it go on."}
+	if s.PausedAt == nil {
+		f.Summary, f.Since, f.Help = "An operator has paused all conversations.", *s.AllPausedAt, "`hubkeeper resume` lets them go on."
+	}
+	if s.Unanswered > 0 {
+		f.Level = Warning
+	}
+	return f
+}
+
+func explainRest(s store.Situation, host Host, now time.Time) Finding {
+	f := Finding{Cause: "asleep", Summary: "It is asleep, and has nothing to answer.", Since: s.ActiveAt, Next: "The next message wakes it."}
+	if s.State != store.Asleep {
+		f.Cause, f.Summary, f.Next = "idle", "It is idle, and has nothing to answer.", "It answers the next message."
+		if tasks := len(s.Run.Background); tasks > 0 {
+			f.Summary += fmt.Sprintf(" Background tasks are running: %d.", tasks)
+		}
+		if s.Run.Phase == runstate.Idle {
+			deadline, _ := host.Limits.Deadline(s.Run)
+			f.Next = "It goes to sleep in " + span(deadline.Sub(now)) + "."
+		}
+	}
+	byOperator := s.Turn.Cause == runstate.Cancelled || s.Turn.Cause == runstate.Cause(runstate.Operator)
+	if s.Turn.Status == store.Failed && !byOperator {
+		f.Cause, f.Summary, f.Since = string(s.Turn.Cause), "Its last message failed: "+s.Turn.Detail+".", when(s.Turn.EndedAt)
+		f.Help = help(s.Turn.Cause, s)
+		if now.Sub(f.Since) < RecentFailure {
+			f.Level = Warning
+		}
+	}
+	return f
+}
+
+func explainRun(s store.Situation, host Host, now time.Time) Finding {
+	run := s.Run
+	if run.RunID == "" || run.Phase == runstate.Idle { // Its owner has not reported on this turn yet.
+		run = runstate.Snapshot{Phase: runstate.Working, PhaseSince: now, ProgressAt: now, Launched: true}
+		if s.Run.RunID == "" {
+			run.Phase, run.Launched = runstate.Starting, false
+		}
+	}
+	deadline, _ := host.Limits.Deadline(run)
+	f := Finding{
+		Since: run.ProgressAt, Next: "With no progress, it is stopped in " + span(deadline.Sub(now)) + ".",
+		Help: "`hubkeeper interrupt " + s.Name + "` ends the turn now.",
+	}
+	quiet := now.Sub(run.ProgressAt)
+	if quiet.Seconds() > nearDeadline*deadline.Sub(run.ProgressAt).Seconds() {
+		f.Level = Warning
+	}
+	switch {
+	case run.Retrying.Cause != "":
+		f.Level, f.Cause, f.Summary, f.Since = Trouble, string(run.Retrying.Cause), sentence(run.Retrying.Detail), run.Retrying.Since
+		f.Next, f.Help = "The CLI tries again in "+span(run.RetryAt.Sub(now))+".", help(run.Retrying.Cause, s)
+	case run.Phase == runstate.Starting && !run.Launched:
+		f.Cause, f.Summary, f.Help = "starting", sentence(cmp.Or(run.Pending, "its container is starting")), "`hubkeeper doctor` checks the engine and the image."
+	case run.Phase == runstate.Starting:
+		f.Cause, f.Summary = "resuming", "The CLI is resuming the session, and has not reached the model yet."
+		f.Help = "`hubkeeper logs " + s.Name + "` shows what the CLI says."
+	case len(run.Tools) > 0:
+		tool := run.Tools[len(run.Tools)-1]
+		f.Cause, f.Summary, f.Since = "tool", "It is waiting for the tool "+tool.Name+".", tool.Since
+	default:
+		f.Cause, f.Summary = "model", "It is waiting for the model, whose last output was "+span(quiet)+" ago."
+		f.Level = max(f.Level, min(levelOfWait(quiet), Warning))
+	}
+	if s.Turn.Crashes+s.Turn.Stalls > 0 && run.Retrying.Cause == "" {
+		f.Level, f.Summary = max(f.Level, Warning), f.Summary+" This is a retry: "+s.Turn.Detail+"."
+	}
+	return f
+}
+
+// help names the command for a cause.
+func help(cause runstate.Cause, s store.Situation) string {
+	retry := "`hubkeeper retry " + s.Turn.MessageID + "`"
+	logs := "`hubkeeper logs " + s.Name + "`"
+	switch string(cause) {
+	case string(runner.EngineDown):
+		return "Start Docker. `hubkeeper doctor` checks it."
+	case string(runner.ImageMissing):
+		return "`hubkeeper image build` makes the image."
+	case string(runner.ShimUnusable), string(runner.StartRefused), string(runstate.HostFault), string(runstate.LeaseLost):
+		return "`hubkeeper doctor` checks the host."
+	case string(runstate.DiskFull):
+		return "Free some disk. `hubkeeper archive prune --older-than-days 30 --dry-run` shows what could go."
+	case string(provider.KeyRefused):
+		return "Correct ANTHROPIC_API_KEY and restart hubkeeper. `hubkeeper doctor` checks the key."
+	case string(provider.Billing):
+		return "Add credit or raise the limit with the provider. Then `hubkeeper resume` tries at once."
+	case string(provider.RateLimited):
+		return "Wait, or `hubkeeper pause NAME` for conversations that matter less."
+	case string(provider.Unavailable):
+		return "Wait for the provider. `hubkeeper doctor` checks the way to it."
+	case string(runstate.BudgetSpent):
+		return "`hubkeeper spend` shows where it went. To go on today, raise HUBKEEPER_DAILY_BUDGET_USD and restart hubkeeper."
+	case string(runstate.OutOfMemory):
+		return "Raise HUBKEEPER_MEMORY_LIMIT and restart hubkeeper, then " + retry + "."
+	case string(runstate.RescuesSpent):
+		return "`hubkeeper rotate " + s.Name + "` rotates it now."
+	case string(provider.Rejected):
+		return "Check HUBKEEPER_MODEL with `hubkeeper doctor`, then " + retry + "."
+	default:
+		return logs + " shows what the CLI said, and " + retry + " tries again."
+	}
+}

@@ -1,0 +1,71 @@
+package oncall
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"hubkeeper/hostsweep"
+	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/store"
+)
+
+func TestEachWaitHasItsCauseLevelAndCommand(t *testing.T) {
+	now := time.Date(2027, 1, 4, 3, 0, 0, 0, time.UTC)
+	ago := func(d time.Duration) *time.Time { return new(now.Add(-d)) }
+	host := Host{Containers: 2, MaxContainers: 2, Limits: hostsweep.Limits{Ceiling: 30 * time.Minute, Start: 90 * time.Second, Turn: 4 * time.Hour}}
+	waiting := func(state store.State, waited time.Duration) store.Situation {
+		return store.Situation{Name: "ops", State: state, Unanswered: 1, OldestUnanswered: ago(waited), Turn: store.TurnRecord{MessageID: "M"}}
+	}
+	running := func(phase runstate.Phase, quiet time.Duration, change func(*runstate.Snapshot)) store.Situation {
+		s := waiting(store.Busy, time.Hour)
+		s.Run = runstate.Snapshot{RunID: "r", Phase: phase, PhaseSince: *ago(quiet), ProgressAt: *ago(quiet), Launched: true}
+		change(&s.Run)
+		return s
+	}
+	heldBy := func(cause runstate.Cause) store.Situation {
+		s := waiting(store.Asleep, time.Minute)
+		s.Turn.Status, s.Turn.Cause, s.Turn.Detail, s.RetryAt = store.Running, cause, "it broke", new(now.Add(8*time.Second))
+		return s
+	}
+	failedBy := func(cause runstate.Cause, since time.Duration) store.Situation {
+		return store.Situation{Name: "ops", State: store.Asleep, Turn: store.TurnRecord{Status: store.Failed, MessageID: "M", Cause: cause, EndedAt: ago(since)}}
+	}
+	asIs := func(*runstate.Snapshot) {}
+	paused := waiting(store.Paused, time.Hour)
+	paused.PausedAt = ago(time.Hour)
+
+	for _, c := range []struct {
+		situation  store.Situation
+		level      Level
+		cause      string
+		next, help string
+	}{
+		{store.Situation{State: store.Asleep}, OK, "asleep", "next message", ""},
+		{waiting(store.Asleep, time.Second), OK, "no_slot", "gives way", "HUBKEEPER_MAX_CONTAINERS"},
+		{waiting(store.Asleep, 11*time.Minute), Trouble, "no_slot", "gives way", "hubkeeper interrupt"},
+		{paused, Warning, "paused", "kept", "hubkeeper resume ops"},
+		{waiting(store.Starting, time.Second), OK, "starting", "1m30s", "hubkeeper doctor"},
+		{running(runstate.Starting, 80*time.Second, asIs), Warning, "resuming", "10s", "hubkeeper logs ops"},
+		{running(runstate.Working, time.Second, asIs), OK, "model", "29m59s", "hubkeeper interrupt ops"},
+		{running(runstate.Working, 5*time.Minute, asIs), Warning, "model", "25m", "hubkeeper interrupt ops"},
+		{running(runstate.Working, 40*time.Minute, func(r *runstate.Snapshot) {
+			r.Tools = []runstate.Tool{{Name: "Bash", Since: r.ProgressAt, Timeout: time.Hour}}
+		}), OK, "tool", "20m10s", "hubkeeper interrupt ops"},
+		{running(runstate.Working, time.Minute, func(r *runstate.Snapshot) {
+			r.Retrying, r.RetryAt = runstate.Retrying{Cause: "rate_limited", Detail: "slow down"}, now.Add(20*time.Second)
+		}), Trouble, "rate_limited", "20s", "hubkeeper pause"},
+		{heldBy("image_missing"), Trouble, "image_missing", "8s", "hubkeeper image build"},
+		{heldBy("key_refused"), Trouble, "key_refused", "8s", "ANTHROPIC_API_KEY"},
+		{heldBy(runstate.BudgetSpent), Trouble, "budget", "8s", "hubkeeper spend"},
+		{failedBy("out_of_memory", time.Minute), Warning, "out_of_memory", "next message", "hubkeeper retry M"},
+		{failedBy("out_of_memory", 2*time.Hour), OK, "out_of_memory", "next message", "HUBKEEPER_MEMORY_LIMIT"},
+		{failedBy(runstate.Cancelled, time.Minute), OK, "asleep", "next message", ""},
+	} {
+		found := Explain(c.situation, host, now)
+		assert.Equal(t, []any{c.level, c.cause}, []any{found.Level, found.Cause}, found.Summary)
+		assert.Contains(t, found.Next, c.next, found.Summary)
+		assert.Contains(t, found.Help, c.help, found.Summary)
+	}
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"hubkeeper/internal/runstate"
+)
+
+// pausedSince is null unless a conversation, or the whole installation, is paused.
+const pausedSince = `least(paused_at, (SELECT paused_at FROM installation))`
+
+// Pause keeps a conversation or, with no name, all of them from starting turns.
+func (s *Store) Pause(ctx context.Context, name string) error {
+	if name == "" {
+		return s.exec(ctx, `UPDATE installation SET paused_at = coalesce(paused_at, now())`, nil)
+	}
+	defer s.signals.publish(Changed, name)
+	return s.row(ctx, `UPDATE conversations SET paused_at = coalesce(paused_at, now()) WHERE name = $1 RETURNING id`, args{name}, new(int64))
+}
+
+// Resume undoes the Pause of the same name, and cuts back-offs short.
+func (s *Store) Resume(ctx context.Context, name string) (err error) {
+	if name == "" {
+		err = s.exec(ctx, `UPDATE installation SET paused_at = NULL`, nil)
+	} else {
+		err = s.row(ctx, `UPDATE conversations SET paused_at = NULL WHERE name = $1 RETURNING id`, args{name}, new(int64))
+	}
+	if err != nil {
+		return err
+	}
+	return s.RetryNow(ctx, name)
+}
+
+// RetryNow cuts short the back-off of a conversation or, with no name, of all.
+func (s *Store) RetryNow(ctx context.Context, name string) error {
+	return s.makeDue(ctx, `$1 IN ('', name)`, name)
+}
+
+// RetryHeld cuts short the back-off of the turns that wait for one of causes to pass.
+func (s *Store) RetryHeld(ctx context.Context, causes ...string) error {
+	return s.makeDue(ctx, `id IN (SELECT conversation_id FROM turns WHERE status = 'running' AND cause = ANY($1))`, causes)
+}
+
+func (s *Store) makeDue(ctx context.Context, which string, param any) error {
+	owned, err := list(ctx, s, `
+		WITH due AS (
+			UPDATE conversations SET retry_at = '-infinity'
+			WHERE id IN (SELECT id FROM conversations WHERE waiting_since IS NOT NULL AND `+which+` ORDER BY id FOR NO KEY UPDATE)
+			RETURNING name, lease_until)
+		SELECT name FROM due WHERE lease_until > now()`, args{param}, func(name *string) []any { return []any{name} })
+	for _, name := range owned {
+		s.signals.publish(Mail, name)
+	}
+	s.signals.publish(Claimable, "")
+	return err
+}
+
+// CancelQueued fails a message that no turn has taken. It does nothing to any other.
+func (s *Store) CancelQueued(ctx context.Context, m Message) error {
+	defer s.signals.publish(Changed, m.Conversation)
+	return s.transact(ctx, statement{
+		sql: `SELECT FROM conversations WHERE name = $1 FOR NO KEY UPDATE`, params: args{m.Conversation},
+	}, statement{sql: `
+		WITH cancelled AS (
+			INSERT INTO turns (id, conversation_id, prompt_id, status, error, cause, ended_at)
+			SELECT $2, conversation_id, $2, 'failed', 'an operator cancelled the message', $3, now() FROM messages WHERE id = $1 AND turn_id IS NULL
+			RETURNING id)
+		UPDATE messages SET turn_id = cancelled.id FROM cancelled WHERE messages.id = $1`,
+		params: args{m.ID, uuid.Must(uuid.NewV7()), runstate.Cancelled},
+	}, statement{sql: `
+		UPDATE conversations c SET waiting_since = NULL WHERE name = $1
+			AND NOT EXISTS (SELECT FROM messages WHERE conversation_id = c.id AND turn_id IS NULL)
+			AND NOT EXISTS (SELECT FROM turns WHERE conversation_id = c.id AND status = 'running')`,
+		params: args{m.Conversation},
+	})
+}
+
+// Delete removes a conversation's records, apart from its events and its spend. It leaves the files.
+func (s *Store) Delete(ctx context.Context, lease Lease) error {
+	defer s.signals.publish(Changed, lease.Name)
+	return s.fenced(ctx, lease, statement{sql: `DELETE FROM conversations WHERE id = $1`, params: args{lease.ID}})
+}
