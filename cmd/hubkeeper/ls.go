@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"hubkeeper/internal/api"
 	"hubkeeper/internal/client"
 	"hubkeeper/internal/plaintext"
 )
@@ -10,12 +11,26 @@ import (
 // cellBytes keeps one long title from pushing a table off the screen.
 const cellBytes = 60
 
-type lsCommand struct{ report }
+type lsCommand struct {
+	report
+	After string `placeholder:"NAME" help:"Start after this name."`
+	All   bool   `help:"List every conversation, not just the first 1,000."`
+}
 
 func (c lsCommand) Run(ctx context.Context, daemon *client.Client) error {
-	conversations, err := daemon.Conversations(ctx)
-	if err != nil {
-		return err
+	var conversations []api.Summary
+	for after := c.After; ; {
+		page, err := daemon.Conversations(ctx, after)
+		if err != nil {
+			return err
+		}
+		if conversations, after = append(conversations, page.Items...), page.Next; after == "" {
+			break
+		}
+		if !c.All {
+			defer warn("there are more: add --after " + after + ", or --all")
+			break
+		}
 	}
 	return c.print(conversations, func(t *table) {
 		if len(conversations) == 0 {

@@ -19,10 +19,13 @@ const ownBinary = "/proc/self/exe"
 
 type serveCommand struct{}
 
-func (serveCommand) Run(ctx context.Context, settings config.Config) error {
+func (serveCommand) Run(ctx context.Context, env config.Environment, settings config.Config) error {
 	log := newLogger(settings.LogLevel)
 	for _, warning := range settings.Warnings {
 		log.Warn().Msg(warning)
+	}
+	for _, unknown := range config.UnknownNames(env) {
+		log.Warn().Msg(unknown.String())
 	}
 	serving, forced, release := onSignals(ctx)
 	defer release()

@@ -69,6 +69,6 @@ func TestAskDoesNotRetryWhatCanNeverBeSent(t *testing.T) {
 }
 
 func TestAnotherProgramOnThePortIsNamed(t *testing.T) {
-	_, err := serving(t, answer(200, "<html>")).Conversations(t.Context())
+	_, err := serving(t, answer(200, "<html>")).Conversations(t.Context(), "")
 	assert.ErrorContains(t, err, "is not hubkeeper")
 }
