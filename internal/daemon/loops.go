@@ -36,7 +36,7 @@ func (d *Daemon) assemble(ctx context.Context) error {
 		Store: d.store, Runner: d.runner, Gateway: d.gateway, Ledger: d.ledger, Health: d.health, Data: data, Log: d.log,
 		Host: s.HostID, Lease: s.Lease, MaxContainers: s.MaxContainers, OutageLimit: s.OutageLimit,
 		Agent: pollloop.Agent{
-			Name: "default", Provider: claude.Provider{}, Image: s.Image, Model: s.Model, Instructions: s.Instructions,
+			Name: defaultAgent, Provider: claude.Provider{}, Image: s.Image, Model: s.Model, Instructions: s.Instructions,
 			Limits: runner.Limits{MemoryBytes: s.MemoryLimit, Pids: int64(s.PidsLimit)},
 			Caps:   rotate.Caps{Bytes: s.RotateBytes, Age: s.RotateAge}, Ceiling: s.IdleCeiling,
 		},

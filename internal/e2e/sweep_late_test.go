@@ -16,6 +16,7 @@ import (
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/scripted"
+	"hubkeeper/internal/spend"
 	"hubkeeper/internal/store"
 	"hubkeeper/internal/testbed"
 	"hubkeeper/internal/testdb"
@@ -39,12 +40,15 @@ func TestSweepOfATurnThatHasJustEndedIsNotChargedToTheNext(t *testing.T) {
 	models := gateway.New(gateway.Options{Anthropic: gateway.Upstream{BaseURL: settings.AnthropicBaseURL, APIKey: scripted.Key}})
 	defer models.Close()
 
+	ledger, err := spend.Open(t.Context(), spend.Options{Store: mailbox, Agents: []spend.Agent{{Name: "default"}}})
+	require.NoError(t, err)
+
 	var loop *pollloop.Loop
 	sweep := sync.OnceFunc(func() { loop.StopAll(runstate.Stop{Reason: runstate.TurnLimit}) })
 	loop = pollloop.New(pollloop.Options{
-		Store: mailbox, Runner: containers, Gateway: models, Data: layout.Data(settings.DataDir),
+		Store: mailbox, Runner: containers, Gateway: models, Ledger: ledger, Data: layout.Data(settings.DataDir),
 		Host: settings.HostID, Lease: settings.Lease, MaxContainers: 1,
-		Agent: pollloop.Agent{Provider: claude.Provider{}, Image: settings.Image, Caps: rotate.Caps{Bytes: settings.RotateBytes}},
+		Agent: pollloop.Agent{Name: "default", Provider: claude.Provider{}, Image: settings.Image, Caps: rotate.Caps{Bytes: settings.RotateBytes}},
 		Log: zerolog.New(&h.Log).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
 			if message == "turn ended" {
 				sweep()

@@ -36,7 +36,7 @@ type Upstream struct {
 	APIKey, AuthToken string
 }
 
-// Observer hears what one run does at its gate. Calls come from many goroutines and must not block.
+// Observer hears what one run does at its gate. Calls come from many goroutines, and hold up the request that they concern.
 type Observer interface {
 	// ModelRequest means that the run asked the model for a completion.
 	ModelRequest()
