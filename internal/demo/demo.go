@@ -17,6 +17,7 @@ import (
 	"hubkeeper/internal/plaintext"
 	"hubkeeper/internal/sample"
 	"hubkeeper/internal/scripted"
+	"hubkeeper/internal/stage"
 	"hubkeeper/internal/store"
 )
 
@@ -30,7 +31,7 @@ const (
 )
 
 type story struct {
-	*stage
+	*stage.Stage
 	out     io.Writer
 	session bytes.Buffer
 	facts   sample.Facts
@@ -50,15 +51,15 @@ func Run(ctx context.Context, caller config.Environment, shim string, out io.Wri
 	}
 	s.say("hubkeeper demo. The model is scripted, so no key is needed and nothing leaves this machine.")
 	s.say("The supervisor, PostgreSQL, the sandbox and the Claude Code CLI are real.")
-	if s.stage, err = newStage(ctx, caller, shim, ceiling, s.script); err != nil {
+	if s.Stage, err = stage.New(ctx, caller, config.Environment{"HUBKEEPER_IDLE_CEILING": ceiling}, shim, s.script); err != nil {
 		return err
 	}
 	for _, scene := range []func(context.Context) error{s.answer, s.moveIn, s.rotate, s.showArchive, s.sleep} {
 		if err := scene(ctx); err != nil {
-			return errors.Join(err, s.strike())
+			return errors.Join(err, s.Strike())
 		}
 	}
-	if err := s.strike(); err != nil {
+	if err := s.Strike(); err != nil {
 		return err
 	}
 	s.say("\nThe demo has stopped and removed all that it started. With a key: `hubkeeper image build`, then `hubkeeper serve`.")
@@ -120,7 +121,7 @@ func (s *story) rotate(ctx context.Context) error {
 		return err
 	}
 	largest := 0
-	for _, request := range s.model.Requests() {
+	for _, request := range s.Model.Requests() {
 		largest = max(largest, len(request.Body))
 	}
 	s.say("   The largest request to the model was %s.", humanize.IBytes(uint64(largest)))
