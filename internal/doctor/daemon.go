@@ -71,10 +71,12 @@ func (e *exam) notRunning(tokenErr error) []Finding {
 func ownView(status api.Status) (findings []Finding) {
 	for _, found := range status.Findings {
 		fix := cmp.Or(found.Help, found.Next)
-		if found.Level == oncall.Trouble {
+		switch found.Level {
+		case oncall.Trouble:
 			findings = append(findings, fault("it reports: "+found.Summary, fix)...)
-		} else if found.Level == oncall.Warning {
+		case oncall.Warning:
 			findings = append(findings, warning("it reports: "+found.Summary, fix)...)
+		case oncall.OK:
 		}
 	}
 	// A conversation's trouble need not be the installation's.
