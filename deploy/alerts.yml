@@ -1,0 +1,186 @@
+# Prometheus alert rules for hubkeeper, in the order of the runbook's questions. Name the scrape job "hubkeeper".
+# Runbook links are relative to this file.
+groups:
+  - name: hubkeeper
+    rules:
+      # 1. Loops, PostgreSQL and Docker
+      - alert: HubkeeperDown
+        expr: up{job="hubkeeper"} == 0 or absent(up{job="hubkeeper"})
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "hubkeeper does not answer scrapes."
+          runbook_url: ../docs/runbook.md#hubkeeperdown
+
+      - alert: HubkeeperPostgresDown
+        expr: hubkeeper_dependency_up{dependency="postgres"} == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "PostgreSQL does not answer, so messages are refused."
+          runbook_url: ../docs/runbook.md#hubkeeperpostgresdown
+
+      - alert: HubkeeperDatabaseUnreadable
+        expr: hubkeeper_database_read_ok == 0 unless on (job, instance) hubkeeper_dependency_up{dependency="postgres"} == 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "PostgreSQL answers but cannot be read, so a silent hub would go unseen."
+          runbook_url: ../docs/runbook.md#hubkeeperdatabaseunreadable
+
+      - alert: HubkeeperRunnerDown
+        expr: hubkeeper_dependency_up{dependency="runner"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "Docker or the agent image is gone, so no container can start."
+          runbook_url: ../docs/runbook.md#hubkeeperrunnerdown
+
+      - alert: HubkeeperLoopStale
+        expr: hubkeeper_loop_stale == 1 unless on (job, instance) hubkeeper_dependency_up{dependency="postgres"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "The {{ $labels.loop }} loop has stopped making progress."
+          runbook_url: ../docs/runbook.md#hubkeeperloopstale
+
+      # 3. Who is waiting
+      - alert: HubkeeperSilent
+        expr: max by (job) (hubkeeper_oldest_stalled_seconds) > 600 unless on (job) min by (job) (hubkeeper_draining) == 1
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "A message has waited {{ $value | humanizeDuration }} with no progress."
+          runbook_url: ../docs/runbook.md#hubkeepersilent
+
+      - alert: HubkeeperTurnLimit
+        expr: sum by (job, instance) (increase(hubkeeper_stops_total{reason="turn_limit"}[15m])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "A turn was stopped at the turn limit, and its message failed."
+          runbook_url: ../docs/runbook.md#hubkeeperturnlimit
+
+      - alert: HubkeeperLeftPaused
+        expr: max by (job) (hubkeeper_oldest_paused_seconds) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "A paused conversation has had mail waiting for over an hour."
+          runbook_url: ../docs/runbook.md#hubkeeperleftpaused
+
+      - alert: HubkeeperLeftDraining
+        expr: hubkeeper_draining == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A host has been draining for an hour."
+          runbook_url: ../docs/runbook.md#hubkeeperleftdraining
+
+      # 4. Starts and ownership
+      - alert: HubkeeperStartsFailing
+        expr: sum by (job, instance) (increase(hubkeeper_setbacks_total{cause=~"engine_down|image_missing|shim_unusable|start_refused|start_deadline|host_fault|disk_full"}[10m])) >= 3
+        labels: {severity: page}
+        annotations:
+          summary: "Containers keep failing to start."
+          runbook_url: ../docs/runbook.md#hubkeeperstartsfailing
+
+      - alert: HubkeeperOrphans
+        expr: hubkeeper_orphans > 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "A container with no owner cannot be removed."
+          runbook_url: ../docs/runbook.md#hubkeeperorphans
+
+      # 5. Hung runs
+      - alert: HubkeeperNearDeadline
+        expr: hubkeeper_deadline_used_ratio > 0.8
+        labels: {severity: warning}
+        annotations:
+          summary: "A run has used most of its time, in the phase {{ $labels.phase }}."
+          runbook_url: ../docs/runbook.md#hubkeeperneardeadline
+
+      # 6. Kills
+      - alert: HubkeeperKilledTwice
+        expr: max by (job) (hubkeeper_turns_killed_twice) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "The same message has lost its container twice."
+          runbook_url: ../docs/runbook.md#hubkeeperkilledtwice
+
+      - alert: HubkeeperOutOfMemory
+        expr: sum by (job, instance) (increase(hubkeeper_stops_total{reason="out_of_memory"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A container ran out of memory."
+          runbook_url: ../docs/runbook.md#hubkeeperoutofmemory
+
+      # 7. Rotation
+      - alert: HubkeeperRotationFailed
+        expr: sum by (job, instance) (increase(hubkeeper_rotation_failures_total{reason!="archive"}[15m])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "A session could not be rotated."
+          runbook_url: ../docs/runbook.md#hubkeeperrotationfailed
+
+      - alert: HubkeeperRescues
+        expr: sum by (job) (increase(hubkeeper_rotations_total{reason=~"missing|poisoned|slow"}[1h])) >= 3
+        labels: {severity: page}
+        annotations:
+          summary: "Three sessions or more needed a rescue within an hour."
+          runbook_url: ../docs/runbook.md#hubkeeperrescues
+
+      - alert: HubkeeperArchiveFailing
+        expr: max by (job) (hubkeeper_archives_failing) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A rotated transcript cannot be compressed."
+          runbook_url: ../docs/runbook.md#hubkeeperarchivefailing
+
+      # 8. The provider and the budget
+      - alert: HubkeeperKeyRefused
+        expr: max by (job, agent) (hubkeeper_breaker_open) == 1
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "The model API refuses the key or the billing of the agent {{ $labels.agent }}."
+          runbook_url: ../docs/runbook.md#hubkeeperkeyrefused
+
+      - alert: HubkeeperProviderErrors
+        expr: sum by (job, class) (increase(hubkeeper_provider_errors_total{class=~"rate_limited|unavailable"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Model requests keep failing as {{ $labels.class }}."
+          runbook_url: ../docs/runbook.md#hubkeeperprovidererrors
+
+      - alert: HubkeeperBudgetLow
+        expr: max by (job, agent) (hubkeeper_budget_used_ratio) >= 0.8
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent {{ $labels.agent }} has used {{ $value | humanizePercentage }} of its daily budget."
+          runbook_url: ../docs/runbook.md#hubkeeperbudgetlow
+
+      # 9. Replies
+      - alert: HubkeeperNoReplies
+        expr: sum by (job) (increase(hubkeeper_turns_total{outcome=~"empty|failed"}[1h])) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Three turns or more ended without a reply within an hour."
+          runbook_url: ../docs/runbook.md#hubkeepernoreplies
+
+      # 10. Disk and restarts
+      - alert: HubkeeperDiskLow
+        expr: hubkeeper_disk_free_bytes < hubkeeper_disk_floor_bytes
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "The data directory has only {{ $value | humanize1024 }}B free."
+          runbook_url: ../docs/runbook.md#hubkeeperdisklow
+
+      - alert: HubkeeperRestarting
+        expr: changes(hubkeeper_start_timestamp_seconds[30m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "hubkeeper keeps restarting."
+          runbook_url: ../docs/runbook.md#hubkeeperrestarting
