@@ -129,7 +129,7 @@ func TestOnlyWaitingWithoutProgressIsAStall(t *testing.T) {
 	r.exec(`UPDATE messages SET created_at = now() - interval '1h';
 		UPDATE conversations SET waiting_since = now() - interval '1h', host = 'a', lease_until = now() + interval '1h';
 		INSERT INTO runs (id, conversation_id, host) SELECT 'run', id, host FROM conversations`)
-	ago := func(minutes time.Duration) time.Time { return time.Now().Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return time.Now().Add(-time.Duration(minutes) * time.Minute) }
 	working := func(since, progress time.Time, tools ...runstate.Tool) runstate.Snapshot {
 		return runstate.Snapshot{Phase: runstate.Working, PhaseSince: since, ProgressAt: progress, Tools: tools}
 	}
