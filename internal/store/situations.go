@@ -19,7 +19,7 @@ type Situation struct {
 	Unanswered       int
 	OldestUnanswered *time.Time
 	RetryAt          *time.Time
-	// Turn is the open turn or, with none, the last.
+	// Turn is the open turn or, with none, the last that was tried.
 	Turn TurnRecord
 	// Run is the live run's latest report. Its RunID is empty if there is none yet.
 	Run runstate.Snapshot
@@ -65,7 +65,7 @@ func (s *Store) situations(ctx context.Context, conversations string, params arg
 		FROM (`+conversations+`) c
 		LEFT JOIN turns t ON t.id = coalesce(
 			(SELECT id FROM turns WHERE conversation_id = c.id AND status = 'running'),
-			(SELECT id FROM turns WHERE conversation_id = c.id ORDER BY started_at DESC LIMIT 1)),
+			(SELECT id FROM turns WHERE conversation_id = c.id AND `+uncancelled+` ORDER BY started_at DESC LIMIT 1)),
 		LATERAL (SELECT count(*), min(created_at) AS oldest FROM (
 			SELECT created_at FROM messages WHERE conversation_id = c.id AND turn_id IS NULL
 			UNION ALL SELECT created_at FROM messages WHERE turn_id = t.id AND t.status = 'running') m) waiting`,

@@ -135,8 +135,11 @@ func (e Ending) events(lease Lease, turnID uuid.UUID) []statement {
 	return []statement{ended.insert()}
 }
 
-// quotable leaves out the turns that ended as Poison: only they end with a rescue for it still due.
-const quotable = `NOT (status = 'failed' AND rescue = 'poisoned')`
+// uncancelled leaves out the turns that stand for a message cancelled in the queue, which no agent has seen.
+const uncancelled = `cause <> '` + string(runstate.Cancelled) + `'`
+
+// quotable also leaves out the turns that ended as Poison: only they end with a rescue for it still due.
+const quotable = uncancelled + ` AND NOT (status = 'failed' AND rescue = 'poisoned')`
 
 // EndTurn commits the ending of all of a turn's messages, and reports whether more are waiting.
 // If so, the conversation goes to the back of the line.
@@ -175,7 +178,7 @@ func (s *Store) Exchanges(ctx context.Context, conversationID int64, since time.
 		args{conversationID, since, limit}, func(e *Exchange) []any { return []any{&e.At, &e.Prompt, &e.Reply} })
 }
 
-// OpeningRequest returns the text of a conversation's first message that was no poison,
+// OpeningRequest returns the text of a conversation's first message that was neither poison nor cancelled,
 // or nothing if that is still waiting for its ending.
 func (s *Store) OpeningRequest(ctx context.Context, conversationID int64) (text string, err error) {
 	err = s.row(ctx, `SELECT coalesce((SELECT CASE WHEN status <> 'running' THEN text END FROM messages m JOIN turns t ON t.id = turn_id
