@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"hubkeeper/internal/client"
 )
@@ -9,7 +10,8 @@ import (
 type pauseCommand struct{ anyNamed }
 
 func (c pauseCommand) Run(ctx context.Context, daemon *client.Client) error {
-	return c.pull(ctx, daemon, client.Pause, "paused. A running turn goes on to its end; messages are kept until `hubkeeper resume`")
+	undo := strings.TrimSpace("hubkeeper resume " + c.Name)
+	return c.pull(ctx, daemon, client.Pause, "paused. A running turn goes on to its end; messages are kept until `"+undo+"`")
 }
 
 // pull pulls a lever for the conversation or for all, and says that it is now as outcome says.
@@ -31,7 +33,7 @@ func (c anyNamed) pull(ctx context.Context, daemon *client.Client, lever client.
 		return err
 	}
 	return c.print(why, func(t *table) {
-		if lever == client.Resume && why.Cause == "paused" {
+		if lever == client.Resume && (why.Cause == "paused" || why.Cause == "draining") {
 			showWhy(t, why)
 		} else {
 			t.say("%s is %s.", c.Name, outcome)

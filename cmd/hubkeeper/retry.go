@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"hubkeeper/internal/client"
 	"hubkeeper/internal/store"
@@ -22,7 +23,9 @@ func (c retryCommand) Run(ctx context.Context, daemon *client.Client) error {
 	}
 	return c.print(message, func(t *table) {
 		switch {
-		case message.ID != c.ID:
+		case !strings.EqualFold(message.ID, c.ID) && message.Status == store.Failed:
+			t.say("It was sent again before, and that failed too: %s. `hubkeeper retry %s` tries once more.", message.Error, message.ID)
+		case !strings.EqualFold(message.ID, c.ID):
 			t.say("It was sent again as %s, which is %s.", message.ID, message.Status)
 		case message.Status == store.Answered:
 			t.say("It has been answered, so nothing is sent again.")

@@ -46,7 +46,7 @@ func showStatus(t *table, status api.Status) {
 	case fleet.OldestUnanswered != nil:
 		t.say("%s: %s unanswered, the oldest for %s", level, count(fleet.Unanswered, "message"), time.Since(*fleet.OldestUnanswered).Round(time.Second))
 	default:
-		t.say("%s: every message is answered", level)
+		t.say("%s: no message is waiting", level)
 	}
 	for _, finding := range status.Findings {
 		t.row()

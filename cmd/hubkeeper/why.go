@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,15 +33,21 @@ func (c whyCommand) Run(ctx context.Context, env config.Environment) error {
 func askDaemon[T any](ctx context.Context, env config.Environment, ask func(context.Context, *client.Client) (T, error)) (answer T, down *oncall.Finding, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	daemon, err := client.New(env)
+	settings, err := config.LoadForClient(env)
 	if err != nil {
 		return answer, nil, err
 	}
-	answer, err = ask(ctx, daemon)
-	if errors.Is(err, client.ErrNoDaemon) || errors.Is(err, context.DeadlineExceeded) {
+	// It takes no token to see that nothing answers, and a daemon that has never started has made none.
+	token, tokenErr := settings.Token()
+	daemon := client.At(settings.Listen, token)
+	switch answer, err = ask(ctx, daemon); {
+	case errors.Is(err, client.ErrNoDaemon):
 		return answer, new(oncall.NoDaemon(daemon.Address())), nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return answer, new(oncall.FrozenDaemon(daemon.Address(), askTimeout)), nil
+	default:
+		return answer, nil, cmp.Or(tokenErr, err)
 	}
-	return answer, nil, err
 }
 
 func showWhy(t *table, why api.Why) {

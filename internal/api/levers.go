@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net"
 	"net/http"
@@ -30,7 +31,9 @@ func (s *Server) pulled(r *http.Request, name, lever, detail string) {
 	if address, _, err := net.SplitHostPort(r.RemoteAddr); err == nil {
 		actor += " from " + address
 	}
-	if err := s.Store.Record(r.Context(), store.Event{Conversation: name, Kind: store.EventLever, Reason: lever, Detail: detail, Actor: actor}); err != nil {
+	ctx, cancel := context.WithTimeout(r.Context(), databaseTimeout)
+	defer cancel()
+	if err := s.Store.Record(ctx, store.Event{Conversation: name, Kind: store.EventLever, Reason: lever, Detail: detail, Actor: actor}); err != nil {
 		s.Log.Warn().Err(err).Str("lever", lever).Str("actor", actor).Msg("cannot record a lever")
 	}
 }
@@ -44,12 +47,12 @@ func (s *Server) pause(w http.ResponseWriter, r *http.Request) (any, error) {
 }
 
 func (s *Server) resume(w http.ResponseWriter, r *http.Request) (any, error) {
-	if r.PathValue("name") == "" {
-		s.Host.SetDraining(false)
-	}
 	s.Ledger.ProbeNow()
 	if err := s.Store.Resume(r.Context(), r.PathValue("name")); err != nil {
 		return nil, err
+	}
+	if r.PathValue("name") == "" {
+		s.Host.SetDraining(false)
 	}
 	return s.afterLever(w, r, "resume")
 }

@@ -17,6 +17,7 @@ import (
 	"hubkeeper/internal/hubtest"
 	"hubkeeper/internal/scripted"
 	"hubkeeper/internal/store"
+	"hubkeeper/internal/testdb"
 )
 
 // twice pulls a lever two times, as a tired operator does, and returns the second output.
@@ -30,7 +31,7 @@ func TestPauseKeepsMessagesUntilResume(t *testing.T) {
 	release := make(chan struct{})
 	h := hubtest.Start(t, obey(release))
 	running := postUntilModel(t, h, "ops", "hold on")
-	twice(h, "pause", "ops")
+	assert.Contains(t, twice(h, "pause", "ops"), "until `hubkeeper resume ops`")
 	kept := h.Post("ops", "while paused")
 	close(release)
 	requireAnswered(t, h, running)
@@ -48,7 +49,7 @@ func TestPauseKeepsMessagesUntilResume(t *testing.T) {
 	twice(h, "resume")
 	requireAnswered(t, h, kept)
 	requireAnswered(t, h, fresh)
-	assert.Contains(t, h.OK("status"), "OK: every message is answered")
+	assert.Contains(t, h.OK("status"), "OK: no message is waiting")
 	assert.Len(t, h.Show("ops").Runs, 1)
 }
 
@@ -72,7 +73,7 @@ func TestInterruptCancelAndRetryEachEndVisibly(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(twice(h, "retry", held, "--json")), &again))
 	assert.EqualValues(t, 4, again.Seq, "the second retry queued nothing")
 	assert.Equal(t, "You said: hold on", requireAnswered(t, h, again.ID).Reply)
-	assert.Contains(t, h.OK("retry", again.ID), "nothing is sent again")
+	assert.Contains(t, h.OK("retry", strings.ToUpper(again.ID)), "nothing is sent again")
 	assert.Contains(t, h.OK("cancel", again.ID), "answered already")
 	assert.Len(t, h.Show("ops").Runs, 1, "an interrupt keeps the container")
 	assert.Contains(t, h.Run("", "cancel", "nonsense").Stderr, "no message has that id")
@@ -89,6 +90,10 @@ func TestLeversReachATurnThatIsBackingOff(t *testing.T) {
 	awaitNotice(t, h, kept)
 	h.OK("cancel", dropped)
 	requireFailed(t, h, dropped, "an operator stopped the agent")
+	var again api.Message
+	require.NoError(t, json.Unmarshal([]byte(h.OK("retry", dropped, "--json")), &again))
+	h.OK("cancel", again.ID)
+	assert.Contains(t, h.OK("retry", dropped), "`hubkeeper retry "+again.ID+"`")
 	engine.Heal()
 	assert.Regexp(t, "cut short|has been answered", h.OK("retry", kept))
 	requireAnswered(t, h, kept)
@@ -107,6 +112,7 @@ func TestDrainEndsTurnsThenStopsEveryContainer(t *testing.T) {
 	requireAnswered(t, h, running)
 	assert.Equal(t, "the host is draining", h.Show("busy").Runs[0].StopDetail)
 	assert.Contains(t, h.OK("why", "idle"), "draining")
+	assert.Contains(t, h.OK("resume", "idle"), "draining")
 	h.OK("rotate", "busy")
 	h.OK("resume")
 	requireAnswered(t, h, kept)
@@ -184,8 +190,46 @@ func TestAReadOnlyTokenLooksButDoesNotAct(t *testing.T) {
 func TestWhyAndStatusNameADaemonThatIsNotRunning(t *testing.T) {
 	t.Parallel()
 	h := hubtest.New(t, scripted.Echo)
+	delete(h.Env, "HUBKEEPER_API_TOKEN") // The data directory has none either, until the first start.
 	holds(t, "why", h.OK("why", "ops"), "The daemon is not running", "hubkeeper serve")
 	status := h.Run("", "status")
 	assert.Equal(t, 2, status.Status)
 	assert.Contains(t, status.Stdout, "The daemon is not running")
+
+	h.Serve()
+	assert.Contains(t, h.OK("status"), "OK")
+	h.Env["HUBKEEPER_DATA_DIR"] = t.TempDir()
+	assert.Contains(t, h.Run("", "why", "ops").Stderr, "no API token")
+}
+
+func TestLeversRefuseAndDrainStillWorksWithoutPostgres(t *testing.T) {
+	t.Parallel()
+	h := hubtest.New(t, scripted.Echo)
+	database := h.RelayPostgres()
+	h.Serve()
+	h.OK("pause")
+	kept := h.Post("ops", "hello")
+	database.Cut()
+	assert.Contains(t, h.OK("why", "ops"), "PostgreSQL does not answer")
+	status := h.Run("", "status")
+	assert.Equal(t, 2, status.Status)
+	assert.NotContains(t, status.Stdout, "no message is waiting")
+	h.OK("drain")
+	for _, args := range [][]string{{"pause"}, {"resume"}, {"interrupt", "ops"}, {"cancel", kept}, {"retry", kept}, {"rm", "ops", "--yes"}} {
+		assert.Equal(t, 1, h.Run("", args...).Status, args)
+	}
+	host, err := h.API.Status(t.Context())
+	require.NoError(t, err)
+	assert.True(t, host.Host.Draining, "a resume that was refused must not end the drain")
+
+	database.Heal()
+	hubtest.Eventually(t, "a resume", func() bool { return h.Run("", "resume").Status == 0 })
+	requireAnswered(t, h, kept)
+}
+
+func TestALeverDoesNotHangOnTheTimeline(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, scripted.Echo)
+	testdb.Exec(t, h.Env["DATABASE_URL"], `CREATE RULE hang AS ON INSERT TO events DO INSTEAD SELECT pg_sleep(600)`)
+	assert.Contains(t, h.OK("drain"), "runs no container")
 }

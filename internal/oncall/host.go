@@ -20,6 +20,14 @@ func NoDaemon(address string) Finding {
 	}
 }
 
+// FrozenDaemon is the finding of a command that has waited for the supervisor in vain.
+func FrozenDaemon(address string, waited time.Duration) Finding {
+	f := NoDaemon(address)
+	f.Summary = "The daemon has not answered at " + address + " within " + span(waited) + "."
+	f.Help = "Read the daemon's log, then `systemctl restart hubkeeper`. A restart loses no message."
+	return f
+}
+
 // NoDatabase is the finding of a supervisor that cannot read anything else.
 func NoDatabase(host Host, err error) Finding {
 	f := Finding{

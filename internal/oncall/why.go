@@ -4,6 +4,7 @@ package oncall
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"hubkeeper/hostsweep"
@@ -75,6 +76,7 @@ type Host struct {
 // Explain says why a conversation has not answered, or that it has nothing to answer.
 func Explain(s store.Situation, host Host, now time.Time) Finding {
 	live := s.State == store.Starting || s.State == store.Busy
+	noSlot := s.State == store.Asleep && host.Containers >= host.MaxContainers
 	switch {
 	case live && s.Unanswered > 0:
 		return explainRun(s, host, now)
@@ -88,9 +90,11 @@ func Explain(s store.Situation, host Host, now time.Time) Finding {
 		next := "It tries again now."
 		if s.RetryAt != nil {
 			next = "It tries again in " + span(s.RetryAt.Sub(now)) + "."
+		} else if noSlot {
+			next = "It tries again once a slot is free."
 		}
 		return Finding{Trouble, string(s.Turn.Cause), sentence(s.Turn.Detail), when(s.Turn.CauseSince), next, help(s.Turn.Cause, s)}
-	case s.State == store.Asleep && host.Containers >= host.MaxContainers:
+	case noSlot:
 		return Finding{
 			levelOfWait(now.Sub(*s.OldestUnanswered)), "no_slot",
 			fmt.Sprintf("It is waiting for a free slot: all %d containers are in use.", host.MaxContainers), *s.OldestUnanswered,
@@ -139,10 +143,12 @@ func explainRest(s store.Situation, host Host, now time.Time) Finding {
 			f.Next = "It goes to sleep in " + span(deadline.Sub(now)) + "."
 		}
 	}
-	byOperator := s.Turn.Cause == runstate.Cancelled || s.Turn.Cause == runstate.Cause(runstate.Operator)
-	if s.Turn.Status == store.Failed && !byOperator {
+	if s.Turn.Status == store.Failed && s.Turn.Cause != runstate.Cause(runstate.Operator) {
 		f.Cause, f.Summary, f.Since = string(s.Turn.Cause), "Its last message failed: "+s.Turn.Detail+".", when(s.Turn.EndedAt)
-		f.Help = help(s.Turn.Cause, s)
+		// Mending the cause does not bring a failed message back.
+		if f.Help = help(s.Turn.Cause, s); !strings.Contains(f.Help, retryCommand(s)) {
+			f.Help += " " + retryCommand(s) + " sends the message again."
+		}
 		if now.Sub(f.Since) < RecentFailure {
 			f.Level = Warning
 		}
@@ -183,15 +189,17 @@ func explainRun(s store.Situation, host Host, now time.Time) Finding {
 		f.Cause, f.Summary = "model", "It is waiting for the model, whose last output was "+span(quiet)+" ago."
 		f.Level = max(f.Level, min(levelOfWait(quiet), Warning))
 	}
-	if s.Turn.Crashes+s.Turn.Stalls > 0 && run.Retrying.Cause == "" {
+	if s.Turn.Status == store.Running && s.Turn.Cause != "" && run.Retrying.Cause == "" {
 		f.Level, f.Summary = max(f.Level, Warning), f.Summary+" This is a retry: "+s.Turn.Detail+"."
 	}
 	return f
 }
 
+func retryCommand(s store.Situation) string { return "`hubkeeper retry " + s.Turn.MessageID + "`" }
+
 // help names the command for a cause.
 func help(cause runstate.Cause, s store.Situation) string {
-	retry := "`hubkeeper retry " + s.Turn.MessageID + "`"
+	retry := retryCommand(s)
 	logs := "`hubkeeper logs " + s.Name + "`"
 	switch string(cause) {
 	case string(runner.EngineDown):

@@ -35,6 +35,8 @@ func TestEachWaitHasItsCauseLevelAndCommand(t *testing.T) {
 	asIs := func(*runstate.Snapshot) {}
 	paused := waiting(store.Paused, time.Hour)
 	paused.PausedAt = ago(time.Hour)
+	due, tryingAgain := heldBy("image_missing"), heldBy("engine_down")
+	due.RetryAt, tryingAgain.State = nil, store.Starting
 
 	for _, c := range []struct {
 		situation  store.Situation
@@ -61,11 +63,21 @@ func TestEachWaitHasItsCauseLevelAndCommand(t *testing.T) {
 		{heldBy(runstate.BudgetSpent), Trouble, "budget", "8s", "hubkeeper spend"},
 		{failedBy("out_of_memory", time.Minute), Warning, "out_of_memory", "next message", "hubkeeper retry M"},
 		{failedBy("out_of_memory", 2*time.Hour), OK, "out_of_memory", "next message", "HUBKEEPER_MEMORY_LIMIT"},
-		{failedBy(runstate.Cancelled, time.Minute), OK, "asleep", "next message", ""},
+		{failedBy(runstate.Cause(runstate.Operator), time.Minute), OK, "asleep", "next message", ""},
+		{failedBy("key_refused", time.Minute), Warning, "key_refused", "next message", "hubkeeper retry M"},
+		{due, Trouble, "image_missing", "once a slot is free", "hubkeeper image build"},
+		{tryingAgain, Warning, "starting", "1m30s", "hubkeeper doctor"},
 	} {
 		found := Explain(c.situation, host, now)
 		assert.Equal(t, []any{c.level, c.cause}, []any{found.Level, found.Cause}, found.Summary)
 		assert.Contains(t, found.Next, c.next, found.Summary)
 		assert.Contains(t, found.Help, c.help, found.Summary)
 	}
+}
+
+func TestAFrozenDaemonIsToBeRestartedNotStarted(t *testing.T) {
+	found := FrozenDaemon("127.0.0.1:1", 10*time.Second)
+	assert.Equal(t, []any{Trouble, "daemon_down"}, []any{found.Level, found.Cause})
+	assert.NotContains(t, found.Summary, "not running")
+	assert.Contains(t, found.Help, "systemctl restart")
 }
