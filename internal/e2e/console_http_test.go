@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"hubkeeper/internal/client"
 	"hubkeeper/internal/hubtest"
 	"hubkeeper/internal/scripted"
+	"hubkeeper/internal/store"
 )
 
 type consoleAnswer struct {
@@ -44,17 +46,20 @@ func askConsole(t *testing.T, hub *hubtest.Hub, path string, form url.Values, he
 	return consoleAnswer{response.StatusCode, response.Header, string(body)}
 }
 
+// consoleCookie logs in with a token as it is pasted, with its line break.
+func consoleCookie(t *testing.T, hub *hubtest.Hub, token string) string {
+	t.Helper()
+	cookie, _, _ := strings.Cut(askConsole(t, hub, "/console/login", url.Values{"token": {token + "\n"}}).header.Get("Set-Cookie"), ";")
+	require.NotEmpty(t, cookie)
+	return cookie
+}
+
 func TestConsoleGuardsItsForms(t *testing.T) {
 	t.Parallel()
 	hub := hubtest.Start(t, scripted.Echo, "HUBKEEPER_READ_TOKEN="+consoleReadToken)
 	_, err := hub.API.PullForAll(t.Context(), client.Pause)
 	require.NoError(t, err)
-	logIn := func(token string) string {
-		cookie, _, _ := strings.Cut(askConsole(t, hub, "/console/login", url.Values{"token": {token + "\n"}}).header.Get("Set-Cookie"), ";")
-		require.NotEmpty(t, cookie)
-		return cookie
-	}
-	operator, reader := logIn(hubtest.Token), logIn(consoleReadToken)
+	operator, reader := consoleCookie(t, hub, hubtest.Token), consoleCookie(t, hub, consoleReadToken)
 	get := func(path string) consoleAnswer { return askConsole(t, hub, path, nil, "Cookie", operator) }
 
 	const send = "/console/c/ops/messages"
@@ -101,4 +106,45 @@ func TestConsoleGuardsItsForms(t *testing.T) {
 
 	askConsole(t, hub, "/console/logout", url.Values{}, "Cookie", operator)
 	assert.Equal(t, http.StatusUnauthorized, get("/console/").status, "a copy of the cookie ends with it")
+}
+
+func TestConsoleLeversReachARunningTurn(t *testing.T) {
+	t.Parallel()
+	asked := make(chan struct{}, 1)
+	hub := hubtest.Start(t, func(ctx context.Context, _ *scripted.Request) scripted.Reply {
+		store.Poke(asked)
+		<-ctx.Done()
+		return scripted.Reply{}
+	})
+	cookie := consoleCookie(t, hub, hubtest.Token)
+	pull := func(lever, name string) string {
+		return askConsole(t, hub, "/console/levers", url.Values{"lever": {lever}, "conversation": {name}}, "Cookie", cookie).header.Get("Location")
+	}
+	id := hub.Post("ops", "hang")
+	hubtest.Eventually(t, "the model request", func() bool { return len(asked) > 0 })
+
+	assert.Equal(t, "/console/c/ops?done=pending", pull("rotate", "ops"), "a rotation waits for the turn, and the page does not")
+	assert.Equal(t, "/console/c/ops?done=interrupt", pull("interrupt", "ops"))
+	assert.Equal(t, store.Failed, hub.Ending(id).Status)
+	hub.Until("ops", func(c api.Conversation) bool { return len(c.Archives) == 1 })
+	assert.Equal(t, "/console/c/ops?done=stop", pull("stop", "ops"))
+	assert.Equal(t, "/console/?done=pause", pull("pause", ""))
+	assert.Equal(t, "/console/c/ops?done=overruled", pull("resume", "ops"))
+}
+
+func TestConsoleSaysThatTheDatabaseIsDown(t *testing.T) {
+	t.Parallel()
+	hub := hubtest.New(t, scripted.Echo)
+	database := hub.RelayPostgres()
+	hub.Serve()
+	database.Cut()
+	cookie := consoleCookie(t, hub, hubtest.Token)
+	fleet := askConsole(t, hub, "/console/", nil, "Cookie", cookie)
+	assert.Equal(t, http.StatusOK, fleet.status)
+	assert.Contains(t, fleet.body, "PostgreSQL does not answer")
+	assert.NotContains(t, fleet.body, "nothing waits", "what is not known is not shown as 0")
+	refused := askConsole(t, hub, "/console/c/ops/messages", url.Values{"text": {"my draft"}}, "Cookie", cookie)
+	assert.Equal(t, http.StatusServiceUnavailable, refused.status)
+	assert.Contains(t, refused.body, "my draft")
+	database.Heal()
 }

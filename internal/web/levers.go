@@ -5,7 +5,9 @@ import (
 	"errors"
 	"net/http"
 
+	"hubkeeper/internal/api"
 	"hubkeeper/internal/client"
+	"hubkeeper/internal/store"
 )
 
 const (
@@ -13,6 +15,8 @@ const (
 	rotate client.Lever = "rotate"
 	// pending stands in for a lever whose work outlasts the wait for it.
 	pending client.Lever = "pending"
+	// overruled stands in for a resume that the fleet's pause outweighs.
+	overruled client.Lever = "overruled"
 )
 
 // button is a lever's form. With no conversation it is the fleet's.
@@ -43,6 +47,8 @@ func leverButton(lever client.Lever, conversation, message string) (b button) {
 		b = button{Label: "Cancel", Question: "Cancel this message?", done: "The message has ended."}
 	case pending:
 		b = button{done: "Not done yet. A rotation waits for the running turn. The events show what became of the request."}
+	case overruled:
+		b = button{done: "It stays paused while the whole fleet is. Resume all is on the Fleet page."}
 	default:
 	}
 	if conversation == "" {
@@ -74,7 +80,10 @@ func (c *console) pull(v visit) (_ page, err error) {
 	case name == "":
 		err = refuse(http.StatusBadRequest, "the fleet's levers are pause and resume")
 	case holds, lever == client.Interrupt:
-		_, err = v.api.Pull(ctx, lever, name)
+		var why api.Why
+		if why, err = v.api.Pull(ctx, lever, name); lever == client.Resume && why.State == store.Paused {
+			lever = overruled
+		}
 	case lever == stop:
 		_, err = v.api.Stop(ctx, name)
 	case lever == rotate:

@@ -130,4 +130,5 @@ byId("send")?.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) byId("send").requestSubmit();
 });
 
+tell(byId("notice").textContent);
 if (document.querySelector("[data-live]")) setTimeout(keepRefreshing, refreshEvery);
