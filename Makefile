@@ -24,7 +24,7 @@ lint: $(LINT_DIR)/golangci-lint
 	$< run ./...
 
 bench: build
-	@$(TESTBED) --judges go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./internal/bench
+	@$(TESTBED) --judges go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m -p 1 ./internal/bench ./internal/spend
 
 completions: build
 	@mkdir -p bin/completions

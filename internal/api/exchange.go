@@ -104,6 +104,9 @@ func (s *Server) explain(r *http.Request, err error) refusal {
 	if r.Context().Err() == nil {
 		s.Log.Error().Err(err).Str("route", r.Pattern).Msg("request failed")
 	}
+	if store.IsUnreachable(err) {
+		return refusal{http.StatusServiceUnavailable, "PostgreSQL does not answer: " + err.Error()}
+	}
 	return refusal{http.StatusServiceUnavailable, err.Error()}
 }
 

@@ -50,7 +50,7 @@ func (d *Daemon) handler(closing <-chan struct{}) http.Handler {
 		Data: layout.Data(d.settings.DataDir), Token: d.Token, ReadToken: d.settings.ReadToken, Log: d.log, Closing: closing,
 	}
 	routes := apiServer.Handler()
-	metrics, console := d.metrics(apiServer), d.console(routes)
+	metrics, console := d.metrics(), d.console(routes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {
 		case path == "/metrics":

@@ -29,7 +29,7 @@ func (d *Daemon) assemble(ctx context.Context) error {
 		Anthropic: gateway.Upstream{BaseURL: s.AnthropicBaseURL, APIKey: s.AnthropicAPIKey, AuthToken: s.AnthropicAuthToken}, Log: d.log,
 	})
 	d.onStop(d.gateway.Close)
-	if err := d.startSpend(ctx); err != nil {
+	if err := d.openLedger(ctx); err != nil {
 		return err
 	}
 	d.loop = pollloop.New(pollloop.Options{
@@ -52,6 +52,7 @@ func (d *Daemon) assemble(ctx context.Context) error {
 }
 
 func (d *Daemon) startLoops() {
+	d.spawn(d.ledger.Run) // It stops after the poll loop, so that its last write follows the last request.
 	d.spawn(d.health.Probe(health.Postgres, d.store.Ping))
 	d.spawn(d.health.Probe(health.Runner, func(ctx context.Context) error { return d.runner.Check(ctx, d.settings.Image) }))
 	d.spawn(d.sweeper.Run)

@@ -5,12 +5,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"hubkeeper/internal/api"
 	"hubkeeper/internal/metrics"
 )
 
 // metrics must be called before any loop starts, or its counters would miss events.
-func (d *Daemon) metrics(*api.Server) http.Handler {
+func (d *Daemon) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	metrics.Register(registry, metrics.Sources{
 		Store: d.store, Host: d.Describe, Runs: d.loop.Runs, Orphans: d.sweeper.Orphans, TranscriptCap: d.settings.RotateBytes, Log: d.log,

@@ -9,8 +9,7 @@ import (
 // defaultAgent names the agent that the environment describes.
 const defaultAgent = "default"
 
-// startSpend must come before the loop that runs turns, so that its last write follows the last request.
-func (d *Daemon) startSpend(ctx context.Context) error {
+func (d *Daemon) openLedger(ctx context.Context) error {
 	s := d.settings
 	prices, err := spend.LoadPrices(s.PricesFile)
 	if err != nil {
@@ -22,9 +21,5 @@ func (d *Daemon) startSpend(ctx context.Context) error {
 			Name: defaultAgent, BudgetUSD: s.DailyBudget, Probe: func(ctx context.Context) error { return d.gateway.Probe(ctx, s.Model) },
 		}},
 	})
-	if err != nil {
-		return err
-	}
-	d.spawn(d.ledger.Run)
-	return nil
+	return err
 }

@@ -261,7 +261,7 @@ func TestOnCallSeesAContainerRunOutOfMemory(t *testing.T) {
 	}, "HUBKEEPER_MEMORY_LIMIT=512MiB"), t}
 	id := p.Post("ops", "hello")
 	p.awaitMetricAbove(`stops_total{reason="out_of_memory"}`, 0)
-	p.awaitWhy("ops", "model", "ran out of memory")
+	p.awaitWhy("ops", "out_of_memory", "ran out of memory", "HUBKEEPER_MEMORY_LIMIT")
 	close(release)
 	p.requireRecovered(id)
 }

@@ -97,7 +97,7 @@ func Explain(s store.Situation, host Host, now time.Time) Finding {
 	case noSlot:
 		return Finding{
 			levelOfWait(now.Sub(*s.OldestUnanswered)), "no_slot",
-			fmt.Sprintf("It is waiting for a free slot: all %d containers are in use.", host.MaxContainers), *s.OldestUnanswered,
+			fmt.Sprintf("It is waiting for a free slot: every container is in use, and the limit is %d.", host.MaxContainers), *s.OldestUnanswered,
 			"The next container to end a turn gives way, to whoever has waited longest.",
 			"`hubkeeper status` shows who has the slots, and `hubkeeper interrupt NAME` frees one. Or raise HUBKEEPER_MAX_CONTAINERS.",
 		}
@@ -186,11 +186,14 @@ func explainRun(s store.Situation, host Host, now time.Time) Finding {
 		tool := run.Tools[len(run.Tools)-1]
 		f.Cause, f.Summary, f.Since = "tool", "It is waiting for the tool "+tool.Name+".", tool.Since
 	default:
-		f.Cause, f.Summary = "model", "It is waiting for the model, whose last output was "+span(quiet)+" ago."
+		f.Cause, f.Summary = "model", "It is waiting for the model, which has sent nothing for "+span(quiet)+"."
 		f.Level = max(f.Level, min(levelOfWait(quiet), Warning))
 	}
 	if s.Turn.Status == store.Running && s.Turn.Cause != "" && run.Retrying.Cause == "" {
 		f.Level, f.Summary = max(f.Level, Warning), f.Summary+" This is a retry: "+s.Turn.Detail+"."
+		if s.Turn.Cause == runstate.Cause(runstate.OutOfMemory) { // It will most likely happen again.
+			f.Cause, f.Help = string(s.Turn.Cause), help(s.Turn.Cause, s)
+		}
 	}
 	return f
 }

@@ -24,3 +24,20 @@ func TestOnlyEventsPastTheirRetentionExpire(t *testing.T) {
 	require.Len(t, events, 1)
 	assert.Equal(t, "new", events[0].Reason)
 }
+
+func TestAPauseDoesNotCountAgainstTheOutageLimit(t *testing.T) {
+	url := testdb.URL(t)
+	s := testdb.Open(t, url)
+	_, err := s.Enqueue(t.Context(), "ops", "hello", "")
+	require.NoError(t, err)
+	leases, err := s.ClaimMail(t.Context(), store.Claimant{Host: "host", Term: time.Hour}, 1)
+	require.NoError(t, err)
+	_, err = s.NextTurn(t.Context(), leases[0])
+	require.NoError(t, err)
+	testdb.Exec(t, url, `UPDATE turns SET outage_tries = 1, outage_since = now() - interval '2 days'`)
+	require.NoError(t, s.Pause(t.Context(), ""))
+	require.NoError(t, s.Resume(t.Context(), ""))
+	turn, err := s.NextTurn(t.Context(), leases[0])
+	require.NoError(t, err)
+	assert.Zero(t, turn.OutageFor)
+}

@@ -22,6 +22,12 @@ func (s *Store) Pause(ctx context.Context, name string) error {
 
 // Resume undoes the Pause of the same name, and cuts back-offs short.
 func (s *Store) Resume(ctx context.Context, name string) (err error) {
+	// Nothing was tried during the pause, so it must not count against the outage limit.
+	err = s.exec(ctx, `UPDATE turns SET outage_since = NULL FROM conversations c
+		WHERE c.id = conversation_id AND status = 'running' AND $1 IN ('', name) AND `+pausedSince+` IS NOT NULL`, args{name})
+	if err != nil {
+		return err
+	}
 	if name == "" {
 		err = s.exec(ctx, `UPDATE installation SET paused_at = NULL`, nil)
 	} else {

@@ -111,3 +111,9 @@ func sqlState(err error) string {
 	}
 	return ""
 }
+
+// IsUnreachable reports whether an error means that no connection to the database could be made.
+func IsUnreachable(err error) bool {
+	_, failed := errors.AsType[*pgconn.ConnectError](err)
+	return failed
+}
