@@ -107,6 +107,7 @@ func supervise(args []string) (int, error) {
 			if cli, err = startCLI(argv, "http://"+listener.Addr().String()); err != nil {
 				return codeNoCLI, err
 			}
+			shedStartUp()
 		case err := <-lost:
 			return codeLeaseLost, fmt.Errorf("no lease, so the run ends: %w", err)
 		case <-exits:
