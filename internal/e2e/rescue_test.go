@@ -231,19 +231,19 @@ func TestARefusalThatIsNotTheSessionsNeverRotates(t *testing.T) {
 		"case-model":  scripted.Fail(http.StatusNotFound, "not_found_error", "model: claude-unknown"),
 		"case-option": badRequest("max_tokens: 128000 > 64000, which is the maximum allowed"),
 	}
-	h := hubtest.New(t, refusing(refusals), "HUBKEEPER_OUTAGE_LIMIT=500ms", "HUBKEEPER_MAX_CONTAINERS=6")
-	wrapCLI(t, h, `CLAUDE_CODE_MAX_RETRIES=0 exec "$CLI" "$@"`) // Its own retries take three minutes.
-	h.Serve()
-	causes := map[string]string{}
 	for name, cause := range map[string]string{
 		"case-key": "refuses the key", "case-quota": "quota", "case-rate": "rate-limiting", "case-outage": "unavailable",
 		"case-model": "rejected the request", "case-option": "rejected the request",
 	} {
-		h.Import(name, sessionWith(plainBlock, plainBlock))
-		causes[h.Post(name, name)] = cause
+		// Each has a hub of its own, because one open breaker holds all of an agent's turns.
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := hubtest.New(t, refusing(refusals), "HUBKEEPER_OUTAGE_LIMIT=500ms")
+			wrapCLI(t, h, `CLAUDE_CODE_MAX_RETRIES=0 exec "$CLI" "$@"`) // Its own retries take three minutes.
+			h.Serve()
+			h.Import(name, sessionWith(plainBlock, plainBlock))
+			requireFailed(t, h, h.Post(name, name), cause)
+			assertNothingSpent(t, h)
+		})
 	}
-	for id, cause := range causes {
-		requireFailed(t, h, id, cause)
-	}
-	assertNothingSpent(t, h)
 }

@@ -77,7 +77,7 @@ func (s *Store) AdvanceGeneration(ctx context.Context, g *Generation, advance fu
 func (s *Store) DeferArchive(ctx context.Context, g Generation, failure string, longest time.Duration) error {
 	return s.transact(ctx, statement{
 		sql: `UPDATE rotations SET archive_error = $3, archive_at = now() + least(now() - rotated_at, $4)
-			WHERE conversation_id = $1 AND generation = $2`,
+			WHERE conversation_id = $1 AND generation = $2 AND state IN ('switched', 'archived')`,
 		params: args{g.ConversationID, g.Generation, failure, longest},
 	}, Event{Conversation: g.Name, Kind: EventRotationFailed, Reason: "archive", Detail: failure}.insert())
 }
