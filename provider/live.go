@@ -10,6 +10,8 @@ import (
 type Live interface {
 	// Start launches the CLI and returns without waiting for it to load. It returns launch's error unchanged.
 	Start(ctx context.Context, options Options, launch Launcher) (Session, error)
+	// SkillsDir is where, relative to the home, the CLI looks for a folder per skill.
+	SkillsDir() string
 }
 
 // Launcher runs a command in the conversation's sandbox and returns its stdio. The caller of Start ends the process.
@@ -30,8 +32,18 @@ type Options struct {
 	// Model is empty for the CLI's default.
 	Model        string
 	Instructions string
+	MCPServers   map[string]MCPServer
 	// GatewayURL and GatewayKey stand in for the vendor's address and the real key.
 	GatewayURL, GatewayKey string
+}
+
+// MCPServer is a command, or else a URL. ${NAME} in a value stands for that variable of the CLI's environment.
+type MCPServer struct {
+	Command string
+	Args    []string
+	Env     map[string]string
+	URL     string
+	Headers map[string]string
 }
 
 // Session is a running CLI.

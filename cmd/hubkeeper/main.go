@@ -50,6 +50,12 @@ type commands struct {
 	Stop   stopCommand   `cmd:"" group:"Conversations" help:"Stop a conversation's container. The next message wakes it."`
 	Import importCommand `cmd:"" group:"Conversations" help:"Copy a transcript in as a conversation's session."`
 
+	Agents agentsCommand `cmd:"" group:"Agents" help:"Apply, export and list named agents."`
+	Shell  shellCommand  `cmd:"" group:"Agents" help:"Open a terminal in a conversation's sandbox."`
+
+	Export  exportCommand  `cmd:"" group:"History" help:"Write one conversation as plain files, which import takes back."`
+	Backup  backupCommand  `cmd:"" group:"History" help:"Write the whole installation to one file, while serving."`
+	Restore restoreCommand `cmd:"" group:"History" help:"Restore a backup into an empty data directory. It then starts paused."`
 	Archive archiveCommand `cmd:"" group:"History" help:"List, read, verify, restore and prune past generations."`
 	Fork    forkCommand    `cmd:"" group:"History" help:"Start a new conversation from another's history."`
 

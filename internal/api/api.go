@@ -4,10 +4,12 @@ package api
 import (
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/rs/zerolog"
 
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/oncall"
 	"hubkeeper/internal/search"
@@ -30,6 +32,8 @@ type Server struct {
 	Archives *rotate.Archives
 	Index    *search.Index
 	Data     layout.Data
+	Agents   *agent.Registry
+	Shells   Shells
 	Ledger   *spend.Ledger
 	Host     Host
 	// ReadToken, if set, can look but not act.
@@ -49,7 +53,7 @@ type route struct {
 
 func (s *Server) routes() []route {
 	const conversation = "/v1/conversations/{name}"
-	return append(s.spendRoutes(), []route{
+	return slices.Concat(s.spendRoutes(), s.agentRoutes(), s.shellRoutes(), s.backupRoutes(), s.movingRoutes(), []route{
 		{method: "GET", path: "/healthz", handle: s.health, open: true},
 		{method: "GET", path: "/readyz", handle: s.ready, open: true},
 		{method: "GET", path: "/v1/messages/{id}", handle: s.getMessage},
@@ -84,7 +88,7 @@ func (s *Server) routes() []route {
 		{method: "DELETE", path: conversation, handle: s.removeConversation},
 		{method: "POST", path: "/v1/messages/{id}/retry", handle: s.retryMessage},
 		{method: "POST", path: "/v1/messages/{id}/cancel", handle: s.cancelMessage},
-	}...)
+	})
 }
 
 // Handler returns the whole API.

@@ -73,9 +73,13 @@ func (s *Server) getWhy(_ http.ResponseWriter, r *http.Request) (any, error) {
 		return Why{Conversation: name, Finding: oncall.NoDatabase(host, err)}, nil
 	}
 	why := showWhy(situation, host)
-	spendFindings, _ := s.spendToday()
+	spendFindings, _ := s.spendToday(situation.Agent)
 	why.Also = slices.DeleteFunc(append(oncall.HostFindings(host), spendFindings...), func(f oncall.Finding) bool { return f.Cause == why.Cause })
-	return why, nil
+	refusals, err := s.Store.Events(ctx, store.EventFilter{Conversation: name, Kind: store.EventEgressRefused, Since: time.Now().Add(-oncall.RecentRefusal)}, 1)
+	for _, refusal := range refusals {
+		why.Also = append(why.Also, oncall.Refused(refusal))
+	}
+	return why, err
 }
 
 func (s *Server) getStatus(_ http.ResponseWriter, r *http.Request) (any, error) {
@@ -95,7 +99,7 @@ func (s *Server) Status(ctx context.Context) Status {
 		status.Findings = []oncall.Finding{oncall.NoDatabase(status.Host, err)}
 	}
 	var spendFindings []oncall.Finding
-	spendFindings, status.Spend = s.spendToday()
+	spendFindings, status.Spend = s.spendToday("")
 	status.Findings = slices.Concat(status.Findings, oncall.HostFindings(status.Host), spendFindings, oncall.FleetFindings(status.Fleet))
 	for _, finding := range status.Findings {
 		status.Level = max(status.Level, finding.Level)
@@ -115,11 +119,15 @@ func (s *Server) Status(ctx context.Context) Status {
 	return status
 }
 
-func (s *Server) spendToday() (findings []oncall.Finding, today []AgentToday) {
+// spendToday covers one agent or, with no name, all.
+func (s *Server) spendToday(only string) (findings []oncall.Finding, today []AgentToday) {
 	for _, agent := range s.Ledger.Agents() {
+		if only != "" && only != agent.Agent {
+			continue
+		}
 		today = append(today, AgentToday{Agent: agent.Agent, USD: agent.TodayUSD, BudgetUSD: agent.BudgetUSD, UnpricedTokens: agent.UnpricedTokens})
 		if hold := agent.Hold; hold != nil {
-			findings = append(findings, oncall.Held(hold.Cause, hold.Detail, hold.Since, hold.Until))
+			findings = append(findings, oncall.Held(agent.Agent, hold.Cause, hold.Detail, hold.Since, hold.Until))
 		} else if agent.BudgetUSD > 0 && agent.ChargedUSD >= budgetWarning*agent.BudgetUSD {
 			findings = append(findings, oncall.Finding{
 				Level: oncall.Warning, Cause: "budget_low",

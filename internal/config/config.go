@@ -48,6 +48,8 @@ type Config struct {
 	PidsLimit     int
 	// Path is where the process runner looks for the CLI.
 	Path string
+	// Env is the whole environment, for the secrets that agents name and for the host's own proxy.
+	Env Environment
 
 	Model, Instructions                 string
 	AnthropicAPIKey, AnthropicAuthToken string
@@ -96,7 +98,7 @@ func LoadCaps(env Environment) (Config, error) {
 }
 
 func load(env Environment, wanted func(setting) bool) (Config, error) {
-	c := Config{Path: env["PATH"]}
+	c := Config{Path: env["PATH"], Env: env}
 	var faults []error
 	for _, s := range settings(&c) {
 		if !wanted(s) {

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"hubkeeper/hostsweep"
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/config"
 	"hubkeeper/internal/gateway"
 	"hubkeeper/internal/health"
@@ -43,6 +44,7 @@ type Daemon struct {
 	archives *rotate.Archives
 	index    *search.Index
 	runner   runner.Runner
+	agents   *agent.Registry
 	gateway  *gateway.Gateway
 	ledger   *spend.Ledger
 	health   *health.Monitor

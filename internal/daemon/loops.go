@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"hubkeeper/hostsweep"
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/gateway"
 	"hubkeeper/internal/health"
 	"hubkeeper/internal/layout"
@@ -13,21 +14,23 @@ import (
 	"hubkeeper/pollloop"
 	"hubkeeper/provider/claude"
 	"hubkeeper/rotate"
-	"hubkeeper/runner"
 )
 
 // slowRound is how long the loops that work through whole transcripts may take over one round.
 const slowRound = 15 * time.Minute
 
 // assemble makes the parts that stand on the store and the runner.
-func (d *Daemon) assemble(ctx context.Context) error {
+func (d *Daemon) assemble(ctx context.Context) (err error) {
 	s, data := d.settings, layout.Data(d.settings.DataDir)
 	d.health = &health.Monitor{DataDir: s.DataDir, DiskFloor: s.DiskFloor}
 	d.archives = &rotate.Archives{Store: d.store, Provider: claude.Provider{}, Data: data, Log: d.log}
 	d.index = search.New(d.store, d.archives, d.log)
-	d.gateway = gateway.New(gateway.Options{
-		Anthropic: gateway.Upstream{BaseURL: s.AnthropicBaseURL, APIKey: s.AnthropicAPIKey, AuthToken: s.AnthropicAuthToken}, Log: d.log,
-	})
+	if d.agents, err = agent.OpenRegistry(ctx, d.store, s); err != nil {
+		return err
+	}
+	if d.gateway, err = gateway.New(gateway.Options{Env: s.Env, Data: data, Log: d.log}); err != nil {
+		return err
+	}
 	d.onStop(d.gateway.Close)
 	if err := d.openLedger(ctx); err != nil {
 		return err
@@ -35,11 +38,7 @@ func (d *Daemon) assemble(ctx context.Context) error {
 	d.loop = pollloop.New(pollloop.Options{
 		Store: d.store, Runner: d.runner, Gateway: d.gateway, Ledger: d.ledger, Health: d.health, Data: data, Log: d.log,
 		Host: s.HostID, Lease: s.Lease, MaxContainers: s.MaxContainers, OutageLimit: s.OutageLimit,
-		Agent: pollloop.Agent{
-			Name: defaultAgent, Provider: claude.Provider{}, Image: s.Image, Model: s.Model, Instructions: s.Instructions,
-			Limits: runner.Limits{MemoryBytes: s.MemoryLimit, Pids: int64(s.PidsLimit)},
-			Caps:   rotate.Caps{Bytes: s.RotateBytes, Age: s.RotateAge}, Ceiling: s.IdleCeiling,
-		},
+		Agents: d.agents, Provider: claude.Provider{},
 	})
 	d.sweeper = &hostsweep.Sweeper{
 		Limits: hostsweep.Limits{Ceiling: s.IdleCeiling, Start: s.StartDeadline, Turn: s.TurnLimit},

@@ -6,20 +6,21 @@ import (
 	"hubkeeper/internal/spend"
 )
 
-// defaultAgent names the agent that the environment describes.
-const defaultAgent = "default"
-
 func (d *Daemon) openLedger(ctx context.Context) error {
-	s := d.settings
-	prices, err := spend.LoadPrices(s.PricesFile)
+	prices, err := spend.LoadPrices(d.settings.PricesFile)
 	if err != nil {
 		return err
 	}
-	d.ledger, err = spend.Open(ctx, spend.Options{
-		Store: d.store, Host: s.HostID, Prices: prices, Log: d.log,
-		Agents: []spend.Agent{{
-			Name: defaultAgent, BudgetUSD: s.DailyBudget, Probe: func(ctx context.Context) error { return d.gateway.Probe(ctx, s.Model) },
-		}},
-	})
+	d.ledger, err = spend.Open(ctx, spend.Options{Store: d.store, Host: d.settings.HostID, Prices: prices, Log: d.log, Agents: d.payers()})
+	if err == nil {
+		d.agents.OnChange(func() { d.ledger.SetAgents(d.payers()) })
+	}
 	return err
+}
+
+func (d *Daemon) payers() (payers []spend.Agent) {
+	for _, a := range d.agents.All() {
+		payers = append(payers, spend.Agent{Name: a.Name, BudgetUSD: a.BudgetUSD, Probe: func(ctx context.Context) error { return d.gateway.Probe(ctx, a) }})
+	}
+	return payers
 }

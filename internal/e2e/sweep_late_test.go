@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/config"
 	"hubkeeper/internal/daemon"
 	"hubkeeper/internal/gateway"
@@ -22,7 +23,6 @@ import (
 	"hubkeeper/internal/testdb"
 	"hubkeeper/pollloop"
 	"hubkeeper/provider/claude"
-	"hubkeeper/rotate"
 )
 
 // The test plays the sweeper itself, to hit the moment between two turns.
@@ -37,7 +37,10 @@ func TestSweepOfATurnThatHasJustEndedIsNotChargedToTheNext(t *testing.T) {
 	containers, err := daemon.NewRunner(settings, mailbox.Installation, testbed.Binary(t))
 	require.NoError(t, err)
 	defer containers.Close()
-	models := gateway.New(gateway.Options{Anthropic: gateway.Upstream{BaseURL: settings.AnthropicBaseURL, APIKey: scripted.Key}})
+	agents, err := agent.OpenRegistry(t.Context(), mailbox, settings)
+	require.NoError(t, err)
+	models, err := gateway.New(gateway.Options{Data: layout.Data(settings.DataDir)})
+	require.NoError(t, err)
 	defer models.Close()
 
 	ledger, err := spend.Open(t.Context(), spend.Options{Store: mailbox, Agents: []spend.Agent{{Name: "default"}}})
@@ -48,7 +51,7 @@ func TestSweepOfATurnThatHasJustEndedIsNotChargedToTheNext(t *testing.T) {
 	loop = pollloop.New(pollloop.Options{
 		Store: mailbox, Runner: containers, Gateway: models, Ledger: ledger, Data: layout.Data(settings.DataDir),
 		Host: settings.HostID, Lease: settings.Lease, MaxContainers: 1,
-		Agent: pollloop.Agent{Name: "default", Provider: claude.Provider{}, Image: settings.Image, Caps: rotate.Caps{Bytes: settings.RotateBytes}},
+		Agents: agents, Provider: claude.Provider{},
 		Log: zerolog.New(&h.Log).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
 			if message == "turn ended" {
 				sweep()

@@ -15,6 +15,9 @@ const (
 	// Incoming holds uploads until a conversation's owner takes them in.
 	Incoming = "incoming"
 	Postgres = "postgres"
+	// Authority holds the installation's CA, key and all. Trust holds only what sandboxes may read of it.
+	Authority = "authority"
+	Trust     = "trust"
 )
 
 // PassThrough lets the agents' user reach its own folders below, and list none.

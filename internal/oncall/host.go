@@ -91,10 +91,21 @@ func FleetFindings(fleet store.Fleet) (findings []Finding) {
 }
 
 // Held is the finding for an agent whose budget is spent or whose breaker is open.
-func Held(cause, detail string, since, until time.Time) Finding {
+func Held(agent, cause, detail string, since, until time.Time) Finding {
 	next := "Messages are kept. The key is tried again in " + span(time.Until(until)) + ", and turns go on once it works."
 	if cause == string(runstate.BudgetSpent) {
 		next = "Messages are kept, and go on in " + span(time.Until(until)) + "."
 	}
-	return Finding{Trouble, cause, sentence(detail), since, next, help(runstate.Cause(cause), store.Situation{})}
+	return Finding{Trouble, cause, "For the agent " + agent + ", " + detail + ".", since, next, help(runstate.Cause(cause), store.Situation{Agent: agent})}
+}
+
+// RecentRefusal is how long a refused connection stays in a conversation's why.
+const RecentRefusal = 15 * time.Minute
+
+// Refused is the finding for a connection that the gateway refused. It may be why the agent is stuck, or just the policy at work.
+func Refused(event store.Event) Finding {
+	return Finding{
+		Cause: string(event.Kind), Summary: "The gateway refused a connection to " + event.Detail + ".", Since: event.At,
+		Next: "The agent was told why.", Help: "If it should get there, add the host to its agent's allow list with `hubkeeper agents apply`.",
+	}
 }

@@ -11,8 +11,6 @@ import (
 	"hubkeeper/internal/health"
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
-	"hubkeeper/provider"
-	"hubkeeper/runner"
 )
 
 const (
@@ -199,37 +197,3 @@ func explainRun(s store.Situation, host Host, now time.Time) Finding {
 }
 
 func retryCommand(s store.Situation) string { return "`hubkeeper retry " + s.Turn.MessageID + "`" }
-
-// help names the command for a cause.
-func help(cause runstate.Cause, s store.Situation) string {
-	retry := retryCommand(s)
-	logs := "`hubkeeper logs " + s.Name + "`"
-	switch string(cause) {
-	case string(runner.EngineDown):
-		return "Start Docker. `hubkeeper doctor` checks it."
-	case string(runner.ImageMissing):
-		return "`hubkeeper image build` makes the image."
-	case string(runner.ShimUnusable), string(runner.StartRefused), string(runstate.HostFault), string(runstate.LeaseLost):
-		return "`hubkeeper doctor` checks the host."
-	case string(runstate.DiskFull):
-		return "Free some disk. `hubkeeper archive prune --older-than-days 30 --dry-run` shows what could go."
-	case string(provider.KeyRefused):
-		return "Correct ANTHROPIC_API_KEY and restart hubkeeper. `hubkeeper doctor` checks the key."
-	case string(provider.Billing):
-		return "Add credit or raise the limit with the provider. Then `hubkeeper resume` tries at once."
-	case string(provider.RateLimited):
-		return "Wait, or `hubkeeper pause NAME` for conversations that matter less."
-	case string(provider.Unavailable):
-		return "Wait for the provider. `hubkeeper doctor` checks the way to it."
-	case string(runstate.BudgetSpent):
-		return "`hubkeeper spend` shows where it went. To go on today, raise HUBKEEPER_DAILY_BUDGET_USD and restart hubkeeper."
-	case string(runstate.OutOfMemory):
-		return "Raise HUBKEEPER_MEMORY_LIMIT and restart hubkeeper, then " + retry + "."
-	case string(runstate.RescuesSpent):
-		return "`hubkeeper rotate " + s.Name + "` rotates it now."
-	case string(provider.Rejected):
-		return "Check HUBKEEPER_MODEL with `hubkeeper doctor`, then " + retry + "."
-	default:
-		return logs + " shows what the CLI said, and " + retry + " tries again."
-	}
-}

@@ -33,6 +33,10 @@ func TestEachWaitHasItsCauseLevelAndCommand(t *testing.T) {
 		return store.Situation{Name: "ops", State: store.Asleep, Turn: store.TurnRecord{Status: store.Failed, MessageID: "M", Cause: cause, EndedAt: ago(since)}}
 	}
 	asIs := func(*runstate.Snapshot) {}
+	ofAgent := func(s store.Situation) store.Situation {
+		s.Agent = "reviewer"
+		return s
+	}
 	paused := waiting(store.Paused, time.Hour)
 	paused.PausedAt = ago(time.Hour)
 	due, tryingAgain := heldBy("image_missing"), heldBy("engine_down")
@@ -59,6 +63,8 @@ func TestEachWaitHasItsCauseLevelAndCommand(t *testing.T) {
 			r.Retrying, r.RetryAt = runstate.Retrying{Cause: "rate_limited", Detail: "slow down"}, now.Add(20*time.Second)
 		}), Trouble, "rate_limited", "20s", "hubkeeper pause"},
 		{heldBy("image_missing"), Trouble, "image_missing", "8s", "hubkeeper image build"},
+		{ofAgent(heldBy("image_missing")), Trouble, "image_missing", "8s", "hubkeeper image build reviewer"},
+		{ofAgent(heldBy(runstate.BudgetSpent)), Trouble, "budget", "8s", "daily_budget_usd of the agent reviewer"},
 		{heldBy("key_refused"), Trouble, "key_refused", "8s", "ANTHROPIC_API_KEY"},
 		{heldBy(runstate.BudgetSpent), Trouble, "budget", "8s", "hubkeeper spend"},
 		{failedBy("out_of_memory", time.Minute), Warning, "out_of_memory", "next message", "hubkeeper retry M"},

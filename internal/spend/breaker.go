@@ -105,7 +105,10 @@ func (l *Ledger) probeDue(a *account) <-chan time.Time {
 func (l *Ledger) probe(ctx context.Context, a *account) {
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	err := a.Probe(limited)
+	l.mu.Lock()
+	tryKey := a.Probe
+	l.mu.Unlock()
+	err := tryKey(limited)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if ctx.Err() != nil || !a.breaker.open() {

@@ -36,7 +36,7 @@ func (l *Ledger) review(a *account) {
 		l.announce(a, store.Event{Kind: store.EventBudget, Reason: "spent", Detail: a.budgetDetail()})
 	case was && !spent:
 		a.spentSince = time.Time{}
-		l.announce(a, store.Event{Kind: store.EventBudget, Reason: "reset", Detail: "a new day's budget has begun"})
+		l.announce(a, store.Event{Kind: store.EventBudget, Reason: "reset", Detail: "a new day has begun, or the budget was raised"})
 		l.release(CauseBudget)
 	}
 }

@@ -5,6 +5,8 @@ package spend
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,6 +41,8 @@ type Standing struct {
 	ChargedUSD     float64
 	UnpricedTokens int64
 	Hold           *Hold
+
+	breakerOpen bool
 }
 
 // Agent is one payer, with a key and a budget of its own.
@@ -61,10 +65,11 @@ type Options struct {
 
 // Ledger is one host's account of every agent.
 type Ledger struct {
-	opts     Options
-	now      func() time.Time
-	metrics  *metrics
-	accounts map[string]*account
+	opts    Options
+	now     func() time.Time
+	metrics *metrics
+	// joined says that there may be an account with no prober yet.
+	joined chan struct{}
 	// news wakes the writer.
 	news chan struct{}
 	// writing is held by whoever writes spend. It is a channel so that a waiter can give up.
@@ -72,9 +77,11 @@ type Ledger struct {
 	// unsure is a batch that the database has not confirmed. Only the holder of writing may use it.
 	unsure store.SpendBatch
 
-	mu      sync.Mutex
-	pending map[store.SpendKey]store.Tally
-	chores  []chore
+	mu sync.Mutex
+	// accounts only grows, because a run may outlive its agent.
+	accounts map[string]*account
+	pending  map[store.SpendKey]store.Tally
+	chores   []chore
 	// unpriced lists the models that the log has named.
 	unpriced map[string]bool
 }
@@ -87,18 +94,18 @@ type account struct {
 	// spentSince is when today's budget ran out, or zero.
 	spentSince time.Time
 	breaker    breaker
+	// removed marks an agent that no longer exists, and probed one whose prober runs.
+	removed, probed bool
 }
 
 // Open takes up today's spend and the open breakers. Nothing is written or probed until Run.
 func Open(ctx context.Context, opts Options) (*Ledger, error) {
 	l := &Ledger{
 		opts: opts, now: time.Now, accounts: map[string]*account{}, news: make(chan struct{}, 1), writing: make(chan struct{}, 1),
-		pending: map[store.SpendKey]store.Tally{}, unpriced: map[string]bool{},
-	}
-	for _, agent := range opts.Agents {
-		l.accounts[agent.Name] = &account{Agent: agent, breaker: breaker{changed: make(chan struct{}, 1)}}
+		pending: map[store.SpendKey]store.Tally{}, unpriced: map[string]bool{}, joined: make(chan struct{}, 1),
 	}
 	l.metrics = newMetrics(l)
+	l.SetAgents(opts.Agents)
 	open, err := opts.Store.Breakers(ctx, opts.Host)
 	if err != nil {
 		return nil, fmt.Errorf("read the breakers: %w", err)
@@ -117,14 +124,51 @@ func Open(ctx context.Context, opts Options) (*Ledger, error) {
 	return l, nil
 }
 
+// SetAgents replaces the agents. A changed budget applies at once, and an open breaker probes the key, which may be new.
+func (l *Ledger) SetAgents(agents []Agent) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, a := range l.accounts {
+		a.removed = true
+	}
+	for _, agent := range agents {
+		a := l.accounts[agent.Name]
+		if a == nil {
+			a = &account{breaker: breaker{changed: make(chan struct{}, 1)}}
+			l.accounts[agent.Name] = a
+			l.metrics.initialise(agent.Name)
+		}
+		a.Agent, a.removed, a.breaker.nextProbe = agent, false, time.Time{}
+		store.Poke(a.breaker.changed)
+		l.review(a)
+	}
+	for _, a := range l.accounts {
+		if a.removed {
+			l.closeBreaker(a, "the agent was removed")
+		}
+	}
+	store.Poke(l.joined)
+}
+
 // Run writes and probes until ctx ends, and then writes what is left. Close every gate first.
 func (l *Ledger) Run(ctx context.Context) {
-	var probers sync.WaitGroup
-	for _, a := range l.accounts {
-		probers.Go(func() { l.keepProbing(ctx, a) })
+	var loops sync.WaitGroup
+	loops.Go(func() { l.keepWriting(ctx) })
+	for ctx.Err() == nil {
+		l.mu.Lock()
+		for _, a := range l.accounts {
+			if !a.probed {
+				a.probed = true
+				loops.Go(func() { l.keepProbing(ctx, a) })
+			}
+		}
+		l.mu.Unlock()
+		select {
+		case <-ctx.Done():
+		case <-l.joined:
+		}
 	}
-	l.keepWriting(ctx)
-	probers.Wait()
+	loops.Wait()
 	l.writeLast(ctx)
 }
 
@@ -145,21 +189,23 @@ func (l *Ledger) hold(a *account) (Hold, bool) {
 	return a.breaker.hold(l.now())
 }
 
-// Agents returns each agent's standing.
-func (l *Ledger) Agents() []Standing {
-	standings := make([]Standing, len(l.opts.Agents))
-	for i, agent := range l.opts.Agents {
-		standings[i] = l.standing(l.accounts[agent.Name])
+// Agents returns each agent's standing, in name order.
+func (l *Ledger) Agents() (standings []Standing) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(l.accounts)) {
+		if a := l.accounts[name]; !a.removed {
+			standings = append(standings, l.standing(a))
+		}
 	}
 	return standings
 }
 
 func (l *Ledger) standing(a *account) Standing {
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	hold, held := l.hold(a)
 	standing := Standing{
 		Agent: a.Name, TodayUSD: a.today.Cost.USD(), BudgetUSD: a.BudgetUSD, ChargedUSD: a.charged(), UnpricedTokens: a.today.UnpricedTokens,
+		breakerOpen: a.breaker.open(),
 	}
 	if held {
 		standing.Hold = &hold

@@ -31,13 +31,14 @@ func (l *Ledger) Meter(agent string, conversation store.Lease, turn func() uuid.
 
 // Admit lets requests past an open breaker: they cost nothing if they fail, and close it if they succeed.
 func (m meter) Admit() (func(gateway.Outcome), error) {
-	l, a := m.ledger, m.ledger.accounts[m.agent]
-	if a == nil {
-		return nil, fmt.Errorf("no agent is named %q", m.agent)
-	}
+	l := m.ledger
 	key := store.SpendKey{Agent: m.agent, Conversation: m.conversation, Turn: m.turn()}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	a := l.accounts[m.agent]
+	if a == nil {
+		return nil, fmt.Errorf("no agent is named %q", m.agent)
+	}
 	if hold, held := l.budgetHold(a); held {
 		return nil, errors.New(hold.Detail)
 	}

@@ -26,35 +26,45 @@ func newMetrics(l *Ledger) *metrics {
 	m.tokens = counter("hubkeeper_tokens_total", "Tokens metered at the gateway.", "kind")
 	m.unpriced = counter("hubkeeper_unpriced_tokens_total", "Tokens of models whose price is unknown.")
 	m.errors = counter("hubkeeper_provider_errors_total", "Requests and probes that the model API refused or did not answer.", "class")
-
-	for name, a := range l.accounts {
-		m.count(name, store.Tally{})
-		for _, class := range gateway.FaultClasses() {
-			m.errors.WithLabelValues(name, string(class))
-		}
-		gauge := func(metric, help string, read func() float64) {
-			options := prometheus.GaugeOpts{Name: metric, Help: help, ConstLabels: prometheus.Labels{"agent": name}}
-			m.all = append(m.all, prometheus.NewGaugeFunc(options, func() float64 {
-				l.mu.Lock()
-				defer l.mu.Unlock()
-				return read()
-			}))
-		}
-		gauge("hubkeeper_breaker_open", "1 while the model API refuses the agent's key or its billing.", func() float64 {
-			if a.breaker.open() {
-				return 1
-			}
-			return 0
-		})
-		gauge("hubkeeper_budget_used_ratio", "How much of today's budget is used, on all hosts. 0 with no budget.", func() float64 {
-			if a.BudgetUSD == 0 {
-				return 0
-			}
-			l.review(a)
-			return a.charged() / a.BudgetUSD
-		})
-	}
+	m.all = append(m.all, standings{
+		ledger:  l,
+		breaker: prometheus.NewDesc("hubkeeper_breaker_open", "1 while the model API refuses the agent's key or its billing.", []string{"agent"}, nil),
+		budget: prometheus.NewDesc("hubkeeper_budget_used_ratio",
+			"How much of today's budget is used, on all hosts. 0 with no budget.", []string{"agent"}, nil),
+	})
 	return m
+}
+
+// standings reads its gauges at each scrape, as agents come and go.
+type standings struct {
+	ledger          *Ledger
+	breaker, budget *prometheus.Desc
+}
+
+func (s standings) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- s.breaker
+	descriptions <- s.budget
+}
+
+func (s standings) Collect(gauges chan<- prometheus.Metric) {
+	for _, standing := range s.ledger.Agents() {
+		var open, used float64
+		if standing.breakerOpen {
+			open = 1
+		}
+		if standing.BudgetUSD > 0 {
+			used = standing.ChargedUSD / standing.BudgetUSD
+		}
+		gauges <- prometheus.MustNewConstMetric(s.breaker, prometheus.GaugeValue, open, standing.Agent)
+		gauges <- prometheus.MustNewConstMetric(s.budget, prometheus.GaugeValue, used, standing.Agent)
+	}
+}
+
+func (m *metrics) initialise(agent string) {
+	m.count(agent, store.Tally{})
+	for _, class := range gateway.FaultClasses() {
+		m.errors.WithLabelValues(agent, string(class))
+	}
 }
 
 func (m *metrics) count(agent string, t store.Tally) {

@@ -47,6 +47,14 @@ type Session struct {
 	RestoredBytes int64
 }
 
+// AgentRef names a conversation's agent. Version changes whenever a file changes the agent.
+type AgentRef struct {
+	Name    string
+	Version int64
+}
+
+const agentColumns = `agent, coalesce((SELECT version FROM agents WHERE agents.name = agent), 0)`
+
 // Conversation is the lasting identity behind a name.
 type Conversation struct {
 	ID        int64
@@ -54,6 +62,7 @@ type Conversation struct {
 	State     State
 	// Host is empty while nobody owns the conversation.
 	Host                string
+	Agent               AgentRef
 	Session             Session
 	Names               Names
 	CreatedAt, ActiveAt time.Time
@@ -66,13 +75,13 @@ const shownState = `CASE WHEN lease_until > now() AND state IN ('starting', 'bus
 
 const conversationColumns = `id, name, dir, ` + shownState + `, CASE WHEN lease_until > now() THEN host ELSE '' END,
 	session_id, generation, session_origin, session_turns, session_since, restored_bytes,
-	created_at, active_at, waiting_since IS NOT NULL, ` + namesColumns
+	created_at, active_at, waiting_since IS NOT NULL, ` + agentColumns + `, ` + namesColumns
 
 func (c *Conversation) fields() []any {
 	return append([]any{
 		&c.ID, &c.Name, &c.Dir, &c.State, &c.Host,
 		&c.Session.ID, &c.Session.Generation, &c.Session.Origin, &c.Session.Turns, &c.Session.Since, &c.Session.RestoredBytes,
-		&c.CreatedAt, &c.ActiveAt, &c.Waiting,
+		&c.CreatedAt, &c.ActiveAt, &c.Waiting, &c.Agent.Name, &c.Agent.Version,
 	}, c.Names.fields()...)
 }
 

@@ -10,9 +10,9 @@ import (
 
 // Situation is all that bears on whether a conversation will answer. Times that do not apply are nil.
 type Situation struct {
-	Name, Title string
-	State       State
-	ActiveAt    time.Time
+	Name, Title, Agent string
+	State              State
+	ActiveAt           time.Time
 	// PausedAt is the conversation's own pause, and AllPausedAt the installation's.
 	PausedAt, AllPausedAt *time.Time
 	// Unanswered counts messages that have not ended.
@@ -49,14 +49,14 @@ func (r reported) Scan(stored any) error {
 func (s *Situation) fields() []any {
 	t := &s.Turn
 	return []any{
-		&s.Name, &s.Title, &s.State, &s.ActiveAt, &s.PausedAt, &s.AllPausedAt, &s.Unanswered, &s.OldestUnanswered, &s.RetryAt,
+		&s.Name, &s.Agent, &s.Title, &s.State, &s.ActiveAt, &s.PausedAt, &s.AllPausedAt, &s.Unanswered, &s.OldestUnanswered, &s.RetryAt,
 		&t.Status, &t.MessageID, &t.Cause, &t.Detail, &t.CauseSince, &t.EndedAt, &t.Crashes, &t.Stalls, &reported{&s.Run},
 	}
 }
 
 func (s *Store) situations(ctx context.Context, conversations string, params args) ([]Situation, error) {
 	return list(ctx, s, `
-		SELECT name, coalesce(nullif(title, ''), generated_title), `+shownState+`, active_at, paused_at, (SELECT paused_at FROM installation),
+		SELECT name, agent, coalesce(nullif(title, ''), generated_title), `+shownState+`, active_at, paused_at, (SELECT paused_at FROM installation),
 			waiting.count, waiting.oldest, CASE WHEN retry_at > now() THEN retry_at END,
 			coalesce(t.status, ''), coalesce((SELECT id::text FROM messages WHERE turn_id = t.id ORDER BY seq LIMIT 1), ''),
 			coalesce(t.cause, ''), coalesce(nullif(t.error, ''), t.cause_detail, ''), t.cause_since, t.ended_at,

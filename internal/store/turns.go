@@ -27,6 +27,7 @@ type Turn struct {
 	Wait time.Duration
 	// Paused means that it must not be tried until an operator resumes the conversation.
 	Paused bool
+	Agent  AgentRef
 	Setbacks
 }
 
@@ -65,10 +66,11 @@ func (s *Store) NextTurn(ctx context.Context, lease Lease) (*Turn, error) {
 		sql: `
 		SELECT t.id, (SELECT string_agg(text, E'\n\n' ORDER BY seq) FROM messages WHERE turn_id = t.id), prompt_id,
 			greatest(retry_at, now()) - now(), crashes, stalls, outage_tries, now() - coalesce(outage_since, now()), rescue, rescued, notice,
-			` + pausedSince + ` IS NOT NULL
+			` + pausedSince + ` IS NOT NULL, ` + agentColumns + `
 		FROM turns t JOIN conversations c ON c.id = conversation_id WHERE conversation_id = $1 AND status = 'running'`,
 		params: args{lease.ID},
-		into:   []any{&t.ID, &t.Text, &t.PromptID, &t.Wait, &t.Crashes, &t.Stalls, &t.OutageTries, &t.OutageFor, &t.Rescue, &t.Rescued, &t.Notice, &t.Paused},
+		into: []any{&t.ID, &t.Text, &t.PromptID, &t.Wait, &t.Crashes, &t.Stalls, &t.OutageTries, &t.OutageFor, &t.Rescue, &t.Rescued, &t.Notice, &t.Paused,
+			&t.Agent.Name, &t.Agent.Version},
 	})
 	if err != nil || t.ID == uuid.Nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 
+	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
 
 	"hubkeeper/provider"
@@ -24,7 +25,15 @@ func (Provider) Start(ctx context.Context, options provider.Options, launch prov
 	if !wireIsUUID(id) {
 		return nil, fmt.Errorf("cannot resume session %q: its id is not a UUID", id)
 	}
-	stdio, err := launch(ctx, liveCommand(options, flag, id))
+	command := liveCommand(options, flag, id)
+	if len(options.MCPServers) > 0 {
+		servers, err := liveMCPConfig(options.MCPServers)
+		if err != nil {
+			return nil, err
+		}
+		command.Argv = append(command.Argv, "--mcp-config", servers)
+	}
+	stdio, err := launch(ctx, command)
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +63,22 @@ func liveCommand(options provider.Options, sessionFlag, sessionID string) provid
 		// A to-do list is what carries a plan across a rotation, and headless the CLI offers none by default.
 		"CLAUDE_CODE_ENABLE_TODO_TOOLS=1",
 	}}
+}
+
+// SkillsDir implements provider.Live.
+func (Provider) SkillsDir() string { return path.Join(configDir, "skills") }
+
+// liveMCPConfig may stand on a command line: it holds placeholders, never secrets.
+func liveMCPConfig(servers map[string]provider.MCPServer) (string, error) {
+	configs := wireObject{}
+	for name, server := range servers {
+		configs[name] = wireObject{"type": "stdio", "command": server.Command, "args": server.Args, "env": server.Env}
+		if server.URL != "" {
+			configs[name] = wireObject{"type": "http", "url": server.URL, "headers": server.Headers}
+		}
+	}
+	encoded, err := json.Marshal(wireObject{"mcpServers": configs}, wireOptions)
+	return string(encoded), err
 }
 
 // wireIsUUID accepts only the hyphenated form, since an id becomes a file name.

@@ -1,0 +1,57 @@
+package oncall
+
+import (
+	"hubkeeper/internal/agent"
+	"hubkeeper/internal/runstate"
+	"hubkeeper/internal/store"
+	"hubkeeper/provider"
+	"hubkeeper/runner"
+)
+
+// help names the command for a cause.
+func help(cause runstate.Cause, s store.Situation) string {
+	retry := retryCommand(s)
+	logs := "`hubkeeper logs " + s.Name + "`"
+	named := s.Agent != "" && s.Agent != agent.Default
+	// raise says where a limit is set: in the environment, or in the file of a named agent.
+	raise := func(variable, field string) string {
+		if named {
+			return "raise the " + field + " of the agent " + s.Agent + " with `hubkeeper agents apply`"
+		}
+		return "raise " + variable + " and restart hubkeeper"
+	}
+	switch string(cause) {
+	case string(runner.EngineDown):
+		return "Start Docker. `hubkeeper doctor` checks it."
+	case string(runner.ImageMissing):
+		if named {
+			return "`hubkeeper image build " + s.Agent + "` makes the image, if the agent has packages. Otherwise pull it."
+		}
+		return "`hubkeeper image build` makes the image."
+	case string(runner.ShimUnusable), string(runner.StartRefused), string(runstate.HostFault), string(runstate.LeaseLost):
+		return "`hubkeeper doctor` checks the host."
+	case string(runstate.DiskFull):
+		return "Free some disk. `hubkeeper archive prune --older-than-days 30 --dry-run` shows what could go."
+	case string(provider.KeyRefused):
+		if named {
+			return "Correct the key of the agent " + s.Agent + ", which `hubkeeper agents export` names. A replaced file needs no restart."
+		}
+		return "Correct ANTHROPIC_API_KEY and restart hubkeeper. `hubkeeper doctor` checks the key."
+	case string(provider.Billing):
+		return "Add credit or raise the limit with the provider. Then `hubkeeper resume` tries at once."
+	case string(provider.RateLimited):
+		return "Wait, or `hubkeeper pause NAME` for conversations that matter less."
+	case string(provider.Unavailable):
+		return "Wait for the provider. `hubkeeper doctor` checks the way to it."
+	case string(runstate.BudgetSpent):
+		return "`hubkeeper spend` shows where it went. To go on today, " + raise("HUBKEEPER_DAILY_BUDGET_USD", "daily_budget_usd") + "."
+	case string(runstate.OutOfMemory):
+		return sentence(raise("HUBKEEPER_MEMORY_LIMIT", "memory") + ", then " + retry)
+	case string(runstate.RescuesSpent):
+		return "`hubkeeper rotate " + s.Name + "` rotates it now."
+	case string(provider.Rejected):
+		return "Check HUBKEEPER_MODEL with `hubkeeper doctor`, then " + retry + "."
+	default:
+		return logs + " shows what the CLI said, and " + retry + " tries again."
+	}
+}
