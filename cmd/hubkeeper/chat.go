@@ -14,7 +14,8 @@ import (
 )
 
 type chatCommand struct {
-	Name string `arg:"" help:"The conversation. A new name creates it."`
+	Name  string `arg:"" help:"The conversation. A new name creates it."`
+	Agent string `help:"The agent of a new conversation. Unset, it is default."`
 }
 
 func (c chatCommand) Run(ctx context.Context, daemon *client.Client) error {
@@ -37,7 +38,7 @@ func (c chatCommand) Run(ctx context.Context, daemon *client.Client) error {
 			return client.ErrTooLarge
 		}
 		if strings.TrimSpace(text) != "" {
-			message, err := daemon.Ask(ctx, c.Name, text, "", warn)
+			message, err := daemon.AskAs(ctx, c.Name, api.NewMessage{Text: text, Agent: c.Agent}, "", warn)
 			if err != nil {
 				return err
 			}

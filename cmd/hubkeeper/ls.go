@@ -37,9 +37,9 @@ func (c lsCommand) Run(ctx context.Context, daemon *client.Client) error {
 			t.say("No conversations yet. Start one with `hubkeeper send NAME TEXT`.")
 			return
 		}
-		t.row("NAME", "STATE", "GEN", "SIZE", "ACTIVE", "TAG", "TITLE")
+		t.row("NAME", "STATE", "GEN", "SIZE", "ACTIVE", "AGENT", "TAG", "TITLE")
 		for _, c := range conversations {
-			t.row(c.Name, c.State, c.Session.Generation, size(c.Session.Bytes), ago(c.ActiveAt),
+			t.row(c.Name, c.State, c.Session.Generation, size(c.Session.Bytes), ago(c.ActiveAt), c.Agent,
 				plaintext.Cut(c.Tag, cellBytes), plaintext.Cut(c.Title, cellBytes))
 		}
 	})

@@ -24,6 +24,7 @@ type sendCommand struct {
 	report
 	Name    string        `arg:"" help:"The conversation. A new name creates it."`
 	Text    []string      `arg:"" optional:"" help:"The message, in quotes. With none, or -, it is read from standard input."`
+	Agent   string        `help:"The agent of a new conversation. Unset, it is default."`
 	Key     string        `help:"An idempotency key: sending again with the same one queues nothing new."`
 	NoWait  bool          `help:"Print the message's id instead of waiting for its reply."`
 	Timeout time.Duration `help:"Stop waiting after this long. The message stays queued."`
@@ -34,8 +35,9 @@ func (c sendCommand) Run(ctx context.Context, daemon *client.Client) error {
 	if err != nil {
 		return err
 	}
+	posted := api.NewMessage{Text: text, Agent: c.Agent}
 	if c.NoWait {
-		message, err := daemon.Post(ctx, c.Name, text, c.Key, 0)
+		message, err := daemon.PostAs(ctx, c.Name, posted, c.Key, 0)
 		if err != nil {
 			return err
 		}
@@ -47,7 +49,7 @@ func (c sendCommand) Run(ctx context.Context, daemon *client.Client) error {
 		defer cancel()
 	}
 	key := cmp.Or(c.Key, rand.Text())
-	message, err := daemon.Ask(ctx, c.Name, text, key, warn)
+	message, err := daemon.AskAs(ctx, c.Name, posted, key, warn)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("no reply within %s; an accepted message stays queued: to wait again, repeat this with --key=%s", c.Timeout, key)
 	}

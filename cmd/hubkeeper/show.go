@@ -21,6 +21,7 @@ func (c showCommand) Run(ctx context.Context, daemon *client.Client) error {
 	}
 	return c.print(shown, func(t *table) {
 		t.row("Name", shown.Name)
+		t.row("Agent", shown.Agent)
 		t.row("Title", shown.Title)
 		t.row("Tag", shown.Tag)
 		t.row("State", shown.State)

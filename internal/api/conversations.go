@@ -62,7 +62,7 @@ func (s *Server) hostPath(stored string) string {
 
 func (s *Server) summarise(c store.Conversation) Summary {
 	return Summary{
-		Name: c.Name, State: c.State, Host: c.Host, Title: c.Names.ShownTitle(), Tag: c.Names.Tag.Value,
+		Name: c.Name, Agent: c.Agent.Name, State: c.State, Host: c.Host, Title: c.Names.ShownTitle(), Tag: c.Names.Tag.Value,
 		Session: s.session(c), ActiveAt: c.ActiveAt,
 	}
 }
@@ -90,10 +90,18 @@ func (s *Server) patchConversation(w http.ResponseWriter, r *http.Request) (any,
 		return nil, err
 	}
 	if change == (NameChange{}) {
-		return nil, refuse(http.StatusBadRequest, `nothing to change: send "title", "tag" or both`)
+		return nil, refuse(http.StatusBadRequest, `nothing to change: send "title", "tag" or "agent"`)
 	}
 	if err := cmp.Or(checkTitle(change.Title), checkTitle(change.Tag)); err != nil {
 		return nil, err
+	}
+	if change.Agent != nil {
+		if err := s.assign(r, r.PathValue("name"), *change.Agent); err != nil {
+			return nil, err
+		}
+	}
+	if change.Title == nil && change.Tag == nil {
+		return s.getConversation(w, r)
 	}
 	if err := s.Store.Rename(r.Context(), r.PathValue("name"), change.Title, change.Tag); err != nil {
 		return nil, err

@@ -32,6 +32,11 @@ func (s *Server) postMessage(w http.ResponseWriter, r *http.Request) (any, error
 	}
 
 	name := r.PathValue("name")
+	if posted.Agent != "" {
+		if err := s.Store.CreateFor(r.Context(), name, posted.Agent); err != nil {
+			return nil, agentRefusal(err)
+		}
+	}
 	changed, unsubscribe := s.Store.Subscribe(store.Changed, name)
 	defer unsubscribe()
 	message, err := s.Store.Enqueue(r.Context(), name, posted.Text, key)

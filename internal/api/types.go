@@ -22,6 +22,8 @@ type Health struct {
 // NewMessage is what a sender posts.
 type NewMessage struct {
 	Text string `json:"text"`
+	// Agent is for a new conversation. One that exists must have it already.
+	Agent string `json:"agent,omitzero"`
 }
 
 // Message is an accepted message and, in time, its ending.
@@ -41,6 +43,7 @@ type Message struct {
 // Summary is a conversation as lists show it.
 type Summary struct {
 	Name     string      `json:"name"`
+	Agent    string      `json:"agent"`
 	State    store.State `json:"state"`
 	Host     string      `json:"host"`
 	Title    string      `json:"title"`
@@ -76,10 +79,11 @@ type Run struct {
 	StopDetail string          `json:"stop_detail"`
 }
 
-// NameChange sets the names that it has. An empty one clears.
+// NameChange sets the names that it has. An empty title or tag clears.
 type NameChange struct {
 	Title *string `json:"title,omitzero"`
 	Tag   *string `json:"tag,omitzero"`
+	Agent *string `json:"agent,omitzero"`
 }
 
 // Page is part of a list. Next is the cursor for the rest, or empty at the end.

@@ -20,9 +20,14 @@ const (
 
 // Post queues a message, and waits up to wait for its ending. key may be empty.
 func (c *Client) Post(ctx context.Context, name, text, key string, wait time.Duration) (api.Message, error) {
+	return c.PostAs(ctx, name, api.NewMessage{Text: text}, key, wait)
+}
+
+// PostAs is Post, for a message that may name an agent.
+func (c *Client) PostAs(ctx context.Context, name string, posted api.NewMessage, key string, wait time.Duration) (api.Message, error) {
 	return fetch[api.Message](ctx, c, call{
 		method: http.MethodPost, conversation: &name, path: "/messages", query: url.Values{"wait": {wait.String()}},
-		header: http.Header{"Idempotency-Key": {key}}, body: api.NewMessage{Text: text},
+		header: http.Header{"Idempotency-Key": {key}}, body: posted,
 	})
 }
 
@@ -33,7 +38,12 @@ func (c *Client) Message(ctx context.Context, id string, wait time.Duration) (ap
 
 // Ask sends a message and waits for its ending, through restarts of the daemon or the database.
 // notify hears each new reason for a delay. With an error, the message has an ID if it is known to be accepted.
-func (c *Client) Ask(ctx context.Context, name, text, key string, notify func(string)) (message api.Message, err error) {
+func (c *Client) Ask(ctx context.Context, name, text, key string, notify func(string)) (api.Message, error) {
+	return c.AskAs(ctx, name, api.NewMessage{Text: text}, key, notify)
+}
+
+// AskAs is Ask, for a message that may name an agent.
+func (c *Client) AskAs(ctx context.Context, name string, posted api.NewMessage, key string, notify func(string)) (message api.Message, err error) {
 	if key == "" {
 		key = rand.Text()
 	}
@@ -41,7 +51,7 @@ func (c *Client) Ask(ctx context.Context, name, text, key string, notify func(st
 	for first := true; ; first = false {
 		var latest api.Message
 		if message.ID == "" {
-			latest, err = c.Post(ctx, name, text, key, noticeInterval)
+			latest, err = c.PostAs(ctx, name, posted, key, noticeInterval)
 		} else {
 			latest, err = c.Message(ctx, message.ID, noticeInterval)
 		}
