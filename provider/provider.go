@@ -33,6 +33,10 @@ type Offline interface {
 	Read(file io.ReaderAt, size int64) Transcript
 	// SideFiles returns the other files and folders that the CLI keeps for a session, relative to the home and sorted.
 	SideFiles(home *agentfs.Dir, sessionID string) ([]string, error)
+	// SideDir is where the CLI looks for the side files that lay beside an imported transcript, relative to the home.
+	SideDir(sessionID string) string
+	// MemoryDir holds the notes that the CLI keeps across sessions for /workspace, relative to the home.
+	MemoryDir() string
 	// Identify returns the session id that a transcript's entries carry, or ErrNotTranscript.
 	Identify(transcript io.ReaderAt, size int64) (sessionID string, err error)
 }

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"path"
 
 	"hubkeeper/archive"
 	"hubkeeper/internal/layout"
+	"hubkeeper/internal/moving"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
 )
@@ -88,6 +90,9 @@ func (r *Rotator) Fork(ctx context.Context, subject Subject, source string, gene
 	if err := r.inheritArchive(ctx, subject, source, generation); err != nil {
 		return err
 	}
+	if err := r.inheritImported(subject, from); err != nil {
+		return err
+	}
 	if err := r.copyGeneration(ctx, subject, from, generation, fork.SessionID, transcript); err != nil {
 		return err
 	}
@@ -122,10 +127,10 @@ func (r *Rotator) openResumable(ctx context.Context, c store.Conversation, gener
 }
 
 // finishBefore retires a conversation's generations below a number, and returns them.
-func (r *Rotator) finishBefore(ctx context.Context, name string, generation int) ([]store.Generation, error) {
-	ended, err := r.Store.Generations(ctx, store.GenerationFilter{Name: name}, generation-1)
+func (a *Archives) finishBefore(ctx context.Context, name string, generation int) ([]store.Generation, error) {
+	ended, err := a.Store.Generations(ctx, store.GenerationFilter{Name: name}, generation-1)
 	for i := range ended {
-		if err := r.Finish(ctx, &ended[i]); err != nil {
+		if err := a.Finish(ctx, &ended[i]); err != nil {
 			return nil, fmt.Errorf("archive generation %d first: %w", ended[i].Generation, err)
 		}
 	}
@@ -157,6 +162,37 @@ func (r *Rotator) inheritArchive(ctx context.Context, subject Subject, source st
 		}
 	}
 	return data.SyncDir(layout.Archive(subject.Lease.Dir))
+}
+
+// inheritImported links the older archives that were moved in with the source.
+func (r *Rotator) inheritImported(subject Subject, source store.Conversation) error {
+	data, err := r.Data.Open(".")
+	if err != nil {
+		return err
+	}
+	defer data.Close()
+	imported := path.Join(layout.Archive(source.Dir), moving.Imported)
+	if info, err := data.Lstat(imported); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return nil
+	}
+	var link func(from, to string) error
+	link = func(from, to string) error {
+		entries, err := data.List(from)
+		if err := errors.Join(err, data.MakeDir(to)); err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			inherit := data.Link
+			if entry.IsDir() {
+				inherit = link
+			}
+			if err := inherit(path.Join(from, entry.Name()), path.Join(to, entry.Name())); err != nil && !errors.Is(err, fs.ErrExist) {
+				return err
+			}
+		}
+		return data.SyncDir(to)
+	}
+	return link(imported, path.Join(layout.Archive(subject.Lease.Dir), moving.Imported))
 }
 
 func (r *Rotator) copyGeneration(ctx context.Context, subject Subject, from store.Conversation, generation int, sessionID string, transcript provider.Transcript) error {

@@ -1,45 +1,45 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"io"
 	"os"
 
 	"hubkeeper/internal/api"
 	"hubkeeper/internal/client"
+	"hubkeeper/internal/moving"
+	"hubkeeper/internal/progress"
 )
 
 type importCommand struct {
 	report
-	Name string `arg:"" help:"The conversation. A new name creates it; a session that it has is archived."`
-	File string `arg:"" help:"A Claude Code transcript (.jsonl). It is copied, and left unchanged."`
+	Name      string `arg:"" help:"The conversation. A new name creates it; a session that it has is archived."`
+	File      string `arg:"" help:"A Claude Code transcript (.jsonl), or a folder that export wrote. It is copied, and left unchanged."`
+	Workspace string `placeholder:"DIR" help:"Copy this folder's contents into the workspace. Nothing is overwritten."`
+	Memory    string `placeholder:"DIR" help:"Copy the CLI's memory: the folder that holds MEMORY.md."`
+	Archives  string `placeholder:"DIR" help:"Copy older markdown archives, for the agent to read in /workspace/conversations/imported."`
+	Agent     string `placeholder:"AGENT" help:"The agent of a new conversation. Otherwise it is the export's, or default."`
 }
 
 func (c importCommand) Run(ctx context.Context, daemon *client.Client) error {
-	file, err := openTranscript(c.File)
+	source := moving.Source{Path: c.File, Workspace: c.Workspace, Memory: c.Memory, Archives: c.Archives}
+	bundle, err := source.Bundle(ctx, api.MaxTranscriptBytes)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	imported, err := daemon.Import(ctx, c.Name, file)
-	if err != nil {
+	line := progress.Start(os.Stderr, "Importing "+c.Name)
+	imported, err := daemon.ImportFor(ctx, c.Name, c.Agent, io.TeeReader(bundle, line))
+	line.Stop()
+	// A fault of the source breaks the upload, and is the better explanation.
+	if err := cmp.Or(bundle.Close(), err); err != nil {
 		return err
 	}
 	return c.print(imported, func(t *table) {
+		if imported.Session.ID == "" {
+			t.say("%s is imported. It has no session yet.", c.Name)
+			return
+		}
 		t.say("%s continues session %s (%s).", c.Name, imported.Session.ID, size(imported.Session.Bytes))
 	})
-}
-
-// openTranscript looks before it opens, because opening a FIFO would wait for a writer.
-func openTranscript(path string) (*os.File, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file: name one session's .jsonl", path)
-	case info.Size() > api.MaxTranscriptBytes:
-		return nil, fmt.Errorf("%s is over the limit of %s", path, size(api.MaxTranscriptBytes))
-	}
-	return os.Open(path)
 }

@@ -189,7 +189,7 @@ func (s *Server) forkConversation(w http.ResponseWriter, r *http.Request) (any, 
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(original.Close(), s.Store.Create(r.Context(), fork.Name)); err != nil {
+	if err := errors.Join(original.Close(), agentRefusal(s.Store.CreateFor(r.Context(), fork.Name, source.Agent.Name))); err != nil {
 		return nil, err
 	}
 	r.SetPathValue("name", fork.Name)

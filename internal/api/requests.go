@@ -1,20 +1,11 @@
 package api
 
 import (
-	"crypto/rand"
 	"errors"
-	"io"
 	"net/http"
-	"os"
-	"path"
 
-	"hubkeeper/internal/layout"
 	"hubkeeper/internal/store"
-	"hubkeeper/provider"
 )
-
-// MaxTranscriptBytes bounds an import.
-const MaxTranscriptBytes = 16 << 30
 
 func (s *Server) request(kind store.RequestKind) func(http.ResponseWriter, *http.Request) (any, error) {
 	return func(_ http.ResponseWriter, r *http.Request) (any, error) { return s.ask(r, kind, "") }
@@ -53,42 +44,4 @@ func (s *Server) carryOut(r *http.Request, kind store.RequestKind, argument stri
 		return refuse(http.StatusConflict, "%s", refused)
 	}
 	return nil
-}
-
-func (s *Server) importTranscript(w http.ResponseWriter, r *http.Request) (any, error) {
-	body, err := limitBody(w, r, MaxTranscriptBytes)
-	if err != nil {
-		return nil, err
-	}
-	upload := path.Join(layout.Incoming, rand.Text())
-	if err = s.receive(upload, body); err == nil {
-		err = s.Store.Create(r.Context(), r.PathValue("name"))
-	}
-	if err != nil {
-		_ = os.Remove(s.Data.Path(upload)) // It may never have been made.
-		return nil, err
-	}
-	return s.ask(r, store.RequestImport, upload)
-}
-
-// receive stores an upload, and checks it before any conversation is made for it.
-func (s *Server) receive(upload string, body io.Reader) error {
-	if err := os.MkdirAll(s.Data.Path(layout.Incoming), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(s.Data.Path(upload), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	size, err := io.Copy(file, body)
-	if err != nil {
-		return err
-	}
-	if _, err := s.Provider.Identify(file, size); errors.Is(err, provider.ErrNotTranscript) {
-		return refuse(http.StatusUnprocessableEntity, "%v", err)
-	} else if err != nil {
-		return err
-	}
-	return file.Sync()
 }

@@ -38,5 +38,5 @@ func (c *Client) Rotate(ctx context.Context, name string) (api.Conversation, err
 
 // Import makes a transcript the conversation's session.
 func (c *Client) Import(ctx context.Context, name string, transcript io.Reader) (api.Conversation, error) {
-	return fetch[api.Conversation](ctx, c, call{method: http.MethodPost, conversation: &name, path: "/import", body: transcript})
+	return c.ImportFor(ctx, name, "", transcript)
 }
