@@ -7,3 +7,8 @@ import _ "embed" // For go:embed.
 //
 //go:embed agent.Dockerfile
 var AgentDockerfile []byte
+
+// PackagesDockerfile adds an agent's packages to its base image.
+//
+//go:embed packages.Dockerfile
+var PackagesDockerfile []byte

@@ -1,6 +1,7 @@
 package hostsweep
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -20,15 +21,16 @@ type Limits struct {
 
 // Deadline returns when a run will be stopped if nothing more happens, and why.
 func (l Limits) Deadline(run runstate.Snapshot) (time.Time, runstate.Stop) {
+	l.Ceiling = cmp.Or(run.Ceiling, l.Ceiling)
 	switch run.Phase {
 	case runstate.Starting:
 		return run.PhaseSince.Add(l.Start), stop(runstate.StartDeadline, "no model request within %s of the start", l.Start)
 	case runstate.Idle:
-		// Background tasks give no sign of life, so only the turn limit bounds them.
-		if len(run.Background) > 0 {
-			return run.ProgressAt.Add(max(l.Turn, l.Ceiling)), stop(runstate.IdleCeiling, "only background tasks for %s", max(l.Turn, l.Ceiling))
+		until, why := l.idleUntil(run)
+		if run.ShellUntil.After(until) {
+			return run.ShellUntil, stop(runstate.IdleCeiling, "idle, with no input to its shell for %s", runstate.ShellGrace)
 		}
-		return l.quietUntil(run), stop(runstate.IdleCeiling, "idle for %s", l.Ceiling)
+		return until, why
 	default:
 		quietUntil, turnEnd := l.quietUntil(run), run.PhaseSince.Add(l.Turn)
 		waitsOnBackground := len(run.Tools) > 0 && len(run.Background) > 0
@@ -41,6 +43,14 @@ func (l Limits) Deadline(run runstate.Snapshot) (time.Time, runstate.Stop) {
 		}
 		return quietUntil, stop(runstate.Silent, "no model output for %s", quiet)
 	}
+}
+
+func (l Limits) idleUntil(run runstate.Snapshot) (time.Time, runstate.Stop) {
+	// Background tasks give no sign of life, so only the turn limit bounds them.
+	if len(run.Background) > 0 {
+		return run.ProgressAt.Add(max(l.Turn, l.Ceiling)), stop(runstate.IdleCeiling, "only background tasks for %s", max(l.Turn, l.Ceiling))
+	}
+	return l.quietUntil(run), stop(runstate.IdleCeiling, "idle for %s", l.Ceiling)
 }
 
 // quietUntil is the ceiling, stretched by the waits that the CLI has declared.

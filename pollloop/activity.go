@@ -24,6 +24,8 @@ type activity struct {
 	selfDriven bool
 	// selfDrivenSince is that turn's first output. From then on it is judged like any other turn.
 	selfDrivenSince time.Time
+	// shellUntil, if set, fills in a snapshot's ShellUntil.
+	shellUntil func() time.Time
 }
 
 func newActivity(runID, conversation string) *activity {
@@ -43,6 +45,9 @@ func (a *activity) snapshot() runstate.Snapshot {
 	defer a.mu.Unlock()
 	snapshot := a.state
 	snapshot.Tools = slices.Clone(snapshot.Tools)
+	if a.shellUntil != nil {
+		snapshot.ShellUntil = a.shellUntil()
+	}
 	if snapshot.Phase == runstate.Idle && !a.selfDrivenSince.IsZero() {
 		snapshot.Phase, snapshot.PhaseSince = runstate.Working, a.selfDrivenSince
 	}

@@ -17,7 +17,7 @@ type continuation struct {
 	rotated bool
 }
 
-// wake starts a run for turn, on a session that is fit to resume.
+// wake starts a run for turn or, with none, for a shell, on a session that is fit to resume.
 func (d *driver) wake(ctx context.Context, turn *store.Turn) (rotated bool, err error) {
 	// What outsiders wrote while it slept must not be taken for the CLI's repeats afterwards.
 	conversation, err := d.rotator.AbsorbNames(ctx, *d.subject)
@@ -61,7 +61,7 @@ func (d *driver) maybeRotateContinuation(ctx context.Context, session store.Sess
 		return continuation{}, hostFault{err}
 	}
 	unchanged := continuation{Snapshot: snapshot}
-	reason := d.opts.Agent.Caps.Due(snapshot, time.Now())
+	reason := rotate.Caps{Bytes: d.agent.RotateBytes, Age: d.agent.RotateAge}.Due(snapshot, time.Now())
 	if pending != nil && session.ID != "" {
 		reason = cmp.Or(pending.Rescue, reason)
 	}
@@ -72,7 +72,7 @@ func (d *driver) maybeRotateContinuation(ctx context.Context, session store.Sess
 	// A hub with mail always waiting never rests, so the timer is heeded here too.
 	if r := d.run.Load(); r != nil && !endTasks && !taken(d.rotationOverdue) && r.activity.inBackground() {
 		if d.rotationOverdue == nil {
-			d.rotationOverdue = time.After(d.opts.Agent.Ceiling)
+			d.rotationOverdue = time.After(d.agent.Ceiling)
 		}
 		return unchanged, nil
 	}

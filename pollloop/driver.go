@@ -3,11 +3,13 @@ package pollloop
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
@@ -36,6 +38,8 @@ type driver struct {
 	mail, requested chan struct{}
 	unsubscribe     []func()
 
+	// agent is the conversation's as of its latest turn, and that of its run if it has one.
+	agent *agent.Agent
 	// subject is nil until the conversation's files are safe to touch: see settle.
 	subject *rotate.Subject
 	// retry fires when the open turn's back-off ends, and rotationOverdue when background tasks have had their time.
@@ -46,6 +50,9 @@ type driver struct {
 
 func newDriver(loop *Loop, lease store.Lease, slot *slot, tenure *tenure) *driver {
 	d := &driver{Loop: loop, lease: lease, slot: slot, tenure: tenure, log: loop.opts.Log.With().Str("conversation", lease.Name).Logger()}
+	if slot != nil {
+		slot.shellUntil = d.shellUntil
+	}
 	var stopMail, stopRequests func()
 	d.mail, stopMail = loop.opts.Store.Subscribe(store.Mail, lease.Name)
 	d.requested, stopRequests = loop.opts.Store.Subscribe(store.Requested, lease.Name)
@@ -111,6 +118,8 @@ func (d *driver) work(ctx context.Context) error {
 			err = d.serveMail(ctx)
 		case d.run.Load() != nil:
 			err = d.rest(ctx)
+		case d.slot != nil && slices.Contains(d.visits.waiting(), d.lease.ID):
+			err = d.wakeForShell(ctx)
 		default:
 			return nil
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/gateway"
 	"hubkeeper/internal/health"
 	"hubkeeper/internal/layout"
@@ -31,28 +32,23 @@ const (
 	maxUpkeep = 8
 )
 
-// Agent is the set-up that conversations run with.
-type Agent struct {
-	Name                string
-	Provider            provider.Provider
-	Image               string
-	Model, Instructions string
-	Limits              runner.Limits
-	Caps                rotate.Caps
-	// Ceiling is the longest that background tasks put a rotation off.
-	Ceiling time.Duration
+// Agents looks up the set-ups that conversations run with.
+type Agents interface {
+	// Get returns the same value for as long as the agent is unchanged, and needs no query then.
+	Get(ctx context.Context, ref store.AgentRef) (*agent.Agent, error)
 }
 
 // Options are what a Loop works with.
 type Options struct {
-	Store   *store.Store
-	Runner  runner.Runner
-	Gateway *gateway.Gateway
-	Ledger  *spend.Ledger
-	Health  *health.Monitor
-	Data    layout.Data
-	Agent   Agent
-	Log     zerolog.Logger
+	Store    *store.Store
+	Runner   runner.Runner
+	Gateway  *gateway.Gateway
+	Ledger   *spend.Ledger
+	Health   *health.Monitor
+	Data     layout.Data
+	Agents   Agents
+	Provider provider.Provider
+	Log      zerolog.Logger
 
 	Host          string
 	Lease         time.Duration
@@ -65,6 +61,7 @@ type Loop struct {
 	opts    Options
 	rotator *rotate.Rotator
 	slots   *slots
+	visits  visits
 	// again asks for another round of claims.
 	again    chan struct{}
 	draining chan struct{}
@@ -79,7 +76,7 @@ type Loop struct {
 func New(opts Options) *Loop {
 	l := &Loop{
 		opts: opts, slots: newSlots(opts.MaxContainers), drivers: map[int64]*driver{},
-		rotator: &rotate.Rotator{Archives: rotate.Archives{Store: opts.Store, Provider: opts.Agent.Provider, Data: opts.Data, Log: opts.Log}},
+		rotator: &rotate.Rotator{Archives: rotate.Archives{Store: opts.Store, Provider: opts.Provider, Data: opts.Data, Log: opts.Log}},
 		again:   make(chan struct{}, 1), draining: make(chan struct{}),
 	}
 	l.drain = sync.OnceFunc(func() { close(l.draining) })
@@ -145,6 +142,10 @@ func (l *Loop) claimUntilDrained(ctx context.Context) {
 func (l *Loop) claim(ctx context.Context) error {
 	asking, cancel := context.WithTimeout(ctx, l.opts.Lease)
 	defer cancel()
+	shells, err := l.claimForShells(ctx, asking)
+	if err != nil {
+		return err
+	}
 	if free := l.slots.free(); free > 0 {
 		asked := time.Now()
 		leases, err := l.opts.Store.ClaimMail(asking, l.claimant(), free)
@@ -157,10 +158,10 @@ func (l *Loop) claim(ctx context.Context) error {
 	}
 	unserved := 0
 	if l.slots.free() == 0 {
-		var err error
 		if unserved, err = l.opts.Store.CountUnserved(asking, l.claimant(), l.opts.MaxContainers); err != nil {
 			return err
 		}
+		unserved += shells
 	}
 	l.slots.demand(unserved)
 

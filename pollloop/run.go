@@ -13,7 +13,6 @@ import (
 	"github.com/google/uuid"
 
 	"hubkeeper/internal/gateway"
-	"hubkeeper/internal/layout"
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
 	"hubkeeper/internal/tail"
@@ -60,10 +59,6 @@ func (r *run) askedStop() runstate.Stop {
 	return runstate.Stop{Reason: runstate.Shutdown}
 }
 
-func (d *driver) archiveMount() runner.Mount {
-	return runner.Mount{Source: layout.Archive(d.lease.Dir), Target: "/workspace/conversations", ReadOnly: true}
-}
-
 // startRun resumes sessionID or, if that is empty, starts a new session. A hostFault leaves no run behind.
 func (d *driver) startRun(ctx context.Context, sessionID string, hasHistory bool) error {
 	r := &run{id: strings.ToLower(rand.Text()[:16]), hasHistory: hasHistory}
@@ -73,9 +68,12 @@ func (d *driver) startRun(ctx context.Context, sessionID string, hasHistory bool
 	r.stopAsked, r.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.activity = newActivity(r.id, d.lease.Name)
 	r.turnID.Store(uuid.Nil)
-	r.gate = d.opts.Gateway.Open(d.tenure.newBeats(),
-		&gateObserver{activity: r.activity, record: func(event store.Event) { d.record(ctx, event) }},
-		d.opts.Ledger.Meter(d.opts.Agent.Name, d.lease, func() uuid.UUID { return r.turnID.Load().(uuid.UUID) }))
+	r.activity.state.Ceiling, r.activity.shellUntil = d.agent.Ceiling, d.shellUntil
+	r.gate = d.opts.Gateway.Open(gateway.Run{
+		Agent: d.agent, Lease: d.tenure.newBeats(),
+		Observer: &gateObserver{activity: r.activity, record: func(event store.Event) { d.record(ctx, event) }},
+		Meter:    d.opts.Ledger.Meter(d.agent.Name, d.lease, func() uuid.UUID { return r.turnID.Load().(uuid.UUID) }),
+	})
 	d.run.Store(r)
 
 	if err := d.launch(ctx, r, sessionID); err != nil {
@@ -99,19 +97,12 @@ func (d *driver) launch(ctx context.Context, r *run, sessionID string) (err erro
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.stopAsked, cancel)()
-	agent := d.opts.Agent
-	spec := runner.Spec{
-		RunID: r.id, Conversation: d.lease.Name, Image: agent.Image, Limits: agent.Limits,
-		Workspace: runner.Mount{Source: layout.Workspace(d.lease.Dir), Target: "/workspace"},
-		Home:      runner.Mount{Source: layout.Home(d.lease.Dir), Target: "/home/agent"},
-		Mounts:    []runner.Mount{d.archiveMount()},
-		Gateway:   r.gate.Serve, Stderr: &r.stderr, Pending: func(why string) { r.activity.starting(oneLine(why), false) },
-	}
-	r.session, err = agent.Provider.Start(ctx, provider.Options{
-		SessionID: sessionID, Home: d.opts.Runner.Locate(spec.Home), Model: agent.Model, Instructions: agent.Instructions,
-		GatewayURL: runner.GatewayURL, GatewayKey: r.gate.Key(),
+	spec := d.sandboxFor(r)
+	r.session, err = d.opts.Provider.Start(ctx, provider.Options{
+		SessionID: sessionID, Home: d.opts.Runner.Locate(spec.Home), GatewayURL: runner.GatewayURL, GatewayKey: r.gate.Key(),
+		Model: d.agent.Model, Instructions: d.agent.Instructions, MCPServers: d.agent.MCPServers,
 	}, func(ctx context.Context, command provider.Command) (_ io.ReadWriter, err error) {
-		spec.Argv, spec.Env = command.Argv, append(r.gate.Env(runner.GatewayURL), command.Env...)
+		spec.Argv, spec.Env = command.Argv, append(spec.Env, command.Env...)
 		r.sandbox, err = d.opts.Runner.Start(ctx, spec)
 		return r.sandbox, err
 	})

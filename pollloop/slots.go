@@ -22,12 +22,16 @@ type slots struct {
 type slot struct {
 	// yield closes when the holder must give way. That happens only between turns.
 	yield chan struct{}
+	// shellUntil, if set before the first rest, says how long a shell spares the holder. Only a closing overrides that.
+	shellUntil func() time.Time
 
 	// idleSince is zero during a turn.
 	idleSince     time.Time
 	hasBackground bool
 	leaving       bool
 }
+
+func (s *slot) spared() bool { return s.shellUntil != nil && time.Now().Before(s.shellUntil()) }
 
 func newSlots(limit int) *slots { return &slots{limit: limit} }
 
@@ -104,7 +108,7 @@ func (s *slots) makeRoom() {
 	for _, held := range s.held {
 		if held.leaving {
 			needed--
-		} else if !held.idleSince.IsZero() {
+		} else if !held.idleSince.IsZero() && (s.closed || !held.spared()) {
 			idle = append(idle, held)
 		}
 	}

@@ -40,7 +40,7 @@ func (d *driver) takeTurn(ctx context.Context) error {
 func (d *driver) suffer(ctx context.Context, turn *store.Turn, cause setback) error {
 	if fault, ok := cause.(modelFault); ok && fault.Class.Outage() {
 		// The CLI only saw the gateway refuse. The ledger knows whether that was for the budget.
-		if hold, isHeld := d.opts.Ledger.Hold(d.opts.Agent.Name); isHeld && hold.Cause == string(runstate.BudgetSpent) {
+		if hold, isHeld := d.opts.Ledger.Hold(turn.Agent.Name); isHeld && hold.Cause == string(runstate.BudgetSpent) {
 			cause = held{hold}
 		}
 	}
@@ -109,6 +109,15 @@ func (d *driver) try(ctx context.Context, turn *store.Turn) (reply string, err e
 			return "", err
 		}
 	}
+	// A rescue is done at a wake, and a shell may have woken the conversation since this one was decided.
+	if turn.Rescue != "" {
+		if err := d.stopRun(ctx, runstate.Stop{Reason: runstate.Rotation, Detail: rotate.Explain(turn.Rescue)}); err != nil {
+			return "", err
+		}
+	}
+	if err := d.adoptAgent(ctx, turn.Agent); err != nil {
+		return "", err
+	}
 	if err := d.settle(ctx); err != nil {
 		return "", hostFault{err}
 	}
@@ -121,7 +130,7 @@ func (d *driver) try(ctx context.Context, turn *store.Turn) (reply string, err e
 			return sofar.Reply, nil
 		}
 	}
-	if hold, isHeld := d.opts.Ledger.Hold(d.opts.Agent.Name); isHeld {
+	if hold, isHeld := d.opts.Ledger.Hold(turn.Agent.Name); isHeld {
 		return "", held{hold}
 	}
 	if d.run.Load() == nil {
@@ -166,7 +175,7 @@ func (d *driver) endingOf(ctx context.Context, turn *store.Turn) (provider.Endin
 	if err != nil {
 		return provider.Ending{}, err
 	}
-	transcript, err := d.opts.Agent.Provider.Open(d.subject.Site.Home, conversation.Session.ID)
+	transcript, err := d.opts.Provider.Open(d.subject.Site.Home, conversation.Session.ID)
 	if errors.Is(err, provider.ErrNoTranscript) {
 		return provider.Ending{}, nil
 	}

@@ -35,7 +35,9 @@ type Spec struct {
 	// Conversation is a label for operators, never part of a run's identity.
 	Conversation string
 	Image        string
-	Argv         []string
+	// ImageRemedy, if set, is what an operator is told to do when Image is missing.
+	ImageRemedy string
+	Argv        []string
 	// Env is added to the image's own, as NAME=value. Nothing is inherited from the supervisor.
 	Env []string
 	// Workspace is the working directory and Home is $HOME. Mounts come on top of those two.
@@ -55,6 +57,8 @@ type Spec struct {
 type Mount struct {
 	// Source is relative to the data directory, and exists.
 	Source string
+	// HostPath, in place of Source, is the absolute path of a folder or file that an operator shares from the host.
+	HostPath string
 	// Target is the absolute path inside a sandbox. Ask Runner.Locate for the path that the run really sees.
 	Target   string
 	ReadOnly bool
@@ -64,6 +68,8 @@ type Mount struct {
 type Limits struct {
 	MemoryBytes int64
 	Pids        int64
+	// ShmBytes is the size of /dev/shm. Zero is the runner's own default.
+	ShmBytes int64
 }
 
 // Run is one started sandbox.
@@ -72,6 +78,9 @@ type Run interface {
 	io.Writer
 	// Read drains the CLI's stdout, and returns io.EOF once the run has ended or been lost.
 	io.Reader
+	// Shell starts the shim's shell server beside the CLI, with the CLI's user, environment and mounts, and returns its stdio,
+	// which carries shellwire frames. ctx bounds the start alone. Closing the stream, or the run's end, ends all that it started.
+	Shell(ctx context.Context) (io.ReadWriteCloser, error)
 	// Signal is a no-op on a run that has ended.
 	Signal(ctx context.Context, signal Signal) error
 	// Wait blocks until the run has ended and says why. After an error the run's state is unknown.

@@ -13,11 +13,16 @@ const (
 	Idle     Phase = "idle"
 )
 
+// ShellGrace is how long after its last input an open shell spares its run from the idle ceiling and from giving way.
+const ShellGrace = 30 * time.Minute
+
 // Snapshot is all the evidence about one run. Its times carry the monotonic clock.
 type Snapshot struct {
 	RunID        string
 	Conversation string
-	Phase        Phase
+	// Ceiling is the run's agent's. Zero leaves it to the sweeper.
+	Ceiling time.Duration
+	Phase   Phase
 	// PhaseSince is when the run was spawned, or its turn began or ended.
 	PhaseSince time.Time
 	// ProgressAt is the last model output, tool result or change of phase.
@@ -26,6 +31,8 @@ type Snapshot struct {
 	RetryAt    time.Time
 	Tools      []Tool
 	Background []string
+	// ShellUntil is how long an open shell keeps the run from being stopped as idle.
+	ShellUntil time.Time
 	// Retrying is why the CLI is repeating a request, until the model answers one.
 	Retrying Retrying
 	// Launched says that the runner has started the run. Until then, Pending may say what it waits for.
@@ -65,11 +72,13 @@ const (
 	GaveWay       Reason = "gave_way"
 	Rotation      Reason = "rotation"
 	Operator      Reason = "operator"
-	Shutdown      Reason = "shutdown"
-	StartFailed   Reason = "start_failed"
-	Crashed       Reason = "crashed"
-	OutOfMemory   Reason = "out_of_memory"
-	LeaseLost     Reason = "lease_lost"
+	// Reconfigured means that the conversation's agent changed.
+	Reconfigured Reason = "reconfigured"
+	Shutdown     Reason = "shutdown"
+	StartFailed  Reason = "start_failed"
+	Crashed      Reason = "crashed"
+	OutOfMemory  Reason = "out_of_memory"
+	LeaseLost    Reason = "lease_lost"
 	// Orphaned means that the run's supervisor died, or lost the database, before it could record the end.
 	Orphaned Reason = "orphaned"
 )

@@ -10,6 +10,16 @@ import (
 // acceptPause lets descriptors come free after a failed accept.
 const acceptPause = 10 * time.Millisecond
 
+// startRelay returns a loopback URL that leads to the gateway's socket.
+func startRelay(socket string) (string, error) {
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return "", err
+	}
+	go relayAll(listener, socket)
+	return "http://" + listener.Addr().String(), nil
+}
+
 // relayAll joins each connection to one of its own to the gateway's socket.
 func relayAll(listener *net.TCPListener, socket string) {
 	for {

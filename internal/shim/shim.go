@@ -5,7 +5,6 @@ package shim
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -62,6 +61,9 @@ func CodeOf(status syscall.WaitStatus) int {
 
 // Main runs `hubkeeper shim SOCKET COMMAND [ARG...]`, given what follows "shim", and returns the exit code.
 func Main(args []string) int {
+	if len(args) == 2 && args[0] == shellFlag {
+		return serveShell(args[1])
+	}
 	code, err := supervise(args)
 	// The killing comes first, because a write to a dead supervisor's pipe is fatal.
 	if err = errors.Join(err, killDescendants()); err != nil {
@@ -94,17 +96,16 @@ func supervise(args []string) (int, error) {
 	held, lost := make(chan struct{}, 1), make(chan error, 1)
 	go func() { lost <- holdLease(socket, func() { held <- struct{}{} }) }()
 
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	gatewayURL, err := startRelay(socket)
 	if err != nil {
 		return codeFailed, err
 	}
-	go relayAll(listener, socket)
 
 	cli := 0
 	for {
 		select {
 		case <-held:
-			if cli, err = startCLI(argv, "http://"+listener.Addr().String()); err != nil {
+			if cli, err = startCLI(argv, gatewayURL); err != nil {
 				return codeNoCLI, err
 			}
 			shedStartUp()
@@ -169,15 +170,19 @@ func reserveThreads() {
 }
 
 func startCLI(argv []string, gatewayURL string) (pid int, err error) {
-	path, err := exec.LookPath(argv[0])
-	if err != nil {
-		return 0, fmt.Errorf("cannot run %q (%w): install it in the agent's image, on PATH=%s", argv[0], errors.Unwrap(err), os.Getenv("PATH"))
-	}
-	pid, err = syscall.ForkExec(path, withGateway(argv, gatewayURL), &syscall.ProcAttr{
+	return spawn(withGateway(argv, gatewayURL), &syscall.ProcAttr{
 		Env:   withGateway(os.Environ(), gatewayURL),
 		Files: []uintptr{0, 1, 2},
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
+}
+
+func spawn(argv []string, attributes *syscall.ProcAttr) (pid int, err error) {
+	path, err := exec.LookPath(argv[0])
+	if err != nil {
+		return 0, fmt.Errorf("cannot run %q (%w): install it in the agent's image, on PATH=%s", argv[0], errors.Unwrap(err), os.Getenv("PATH"))
+	}
+	pid, err = syscall.ForkExec(path, argv, attributes)
 	if err != nil {
 		return 0, fmt.Errorf("cannot run %s (%w): check that it is built for this image and machine", path, err)
 	}

@@ -40,6 +40,11 @@ func (s *Store) ClaimMail(ctx context.Context, claimant Claimant, limit int) ([]
 	return s.claim(ctx, claimant, limit, mailDue+` ORDER BY waiting_since`)
 }
 
+// ClaimThese leases up to limit of the given conversations, with or without work.
+func (s *Store) ClaimThese(ctx context.Context, claimant Claimant, ids []int64, limit int) ([]Lease, error) {
+	return s.claim(ctx, claimant, limit, `id = ANY($5)`, ids)
+}
+
 // ClaimUpkeep leases conversations that need no container: those with requests, those whose owner died,
 // and, after a pause, those that were released with a run whose death could not be confirmed.
 func (s *Store) ClaimUpkeep(ctx context.Context, claimant Claimant, limit int) ([]Lease, error) {
@@ -50,13 +55,13 @@ func (s *Store) ClaimUpkeep(ctx context.Context, claimant Claimant, limit int) (
 			WHERE ended_at IS NULL AND coalesce(lease_until, '-infinity') <= now() - interval '3 seconds'))`)
 }
 
-func (s *Store) claim(ctx context.Context, claimant Claimant, limit int, wanted string) ([]Lease, error) {
+func (s *Store) claim(ctx context.Context, claimant Claimant, limit int, wanted string, more ...any) ([]Lease, error) {
 	return list(ctx, s, `
 		UPDATE conversations SET host = $1, epoch = epoch + 1, lease_until = now() + $3, state = 'asleep'
 		WHERE id = ANY(ARRAY(
 			SELECT id FROM conversations WHERE `+unowned+` AND `+wanted+` LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED))
 		RETURNING id, epoch, name, dir`,
-		claimant.params(claimant.Term, limit), func(l *Lease) []any { return []any{&l.ID, &l.Epoch, &l.Name, &l.Dir} })
+		append(claimant.params(claimant.Term, limit), more...), func(l *Lease) []any { return []any{&l.ID, &l.Epoch, &l.Name, &l.Dir} })
 }
 
 // CountUnserved counts, up to limit, the conversations that ClaimMail would lease if there were room.

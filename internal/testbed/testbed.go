@@ -16,6 +16,9 @@ func DockerHost() string { return os.Getenv("DOCKER_HOST") }
 // Image is the agent image.
 func Image(t testing.TB) string { return part(t, "TESTBED_IMAGE") }
 
+// BrowserImage is the agent image with Debian's Chromium.
+func BrowserImage(t testing.TB) string { return part(t, "TESTBED_BROWSER_IMAGE") }
+
 // Binary is a static build of hubkeeper.
 func Binary(t testing.TB) string { return part(t, "TESTBED_BINARY") }
 

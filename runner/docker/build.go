@@ -2,6 +2,7 @@ package docker
 
 import (
 	"archive/tar"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -27,7 +28,9 @@ type Build struct {
 	// Base replaces the Dockerfile's ARG BASE, unless it is empty.
 	Base string
 	// CLIDir, if set, is a folder whose `claude` goes into the context's cli/ folder. Nothing else in it does.
-	CLIDir     string
+	CLIDir string
+	// Packages are Debian names and absolute paths of .deb files, for the context's packages/ folder.
+	Packages   []string
 	Dockerfile []byte
 	// Progress, if set, receives the builder's output.
 	Progress io.Writer
@@ -35,13 +38,9 @@ type Build struct {
 
 // BuildImage builds and tags an image.
 func BuildImage(ctx context.Context, b Build) error {
-	var cli *os.File
-	if b.CLIDir != "" {
-		var err error
-		if cli, err = openCLI(filepath.Join(b.CLIDir, cliName)); err != nil {
-			return fmt.Errorf("the CLI folder must hold an executable file named %s: %w", cliName, err)
-		}
-		defer cli.Close()
+	files, err := b.files()
+	if err != nil {
+		return err
 	}
 	engine, err := newClient(b.Host)
 	if err != nil {
@@ -49,13 +48,19 @@ func BuildImage(ctx context.Context, b Build) error {
 	}
 	defer engine.Close()
 
+	// The builder would look for a missing base in a public registry, where anyone may have taken its name.
+	if len(b.Packages) > 0 {
+		if _, err := engine.ImageInspect(ctx, b.Base); err != nil {
+			return explainImage(engine, err, b.Base, "run `hubkeeper image build` first, or pull the agent's own base image")
+		}
+	}
 	options := build.ImageBuildOptions{Tags: []string{b.Tag}, Remove: true, ForceRemove: true}
 	if b.Base != "" {
 		options.BuildArgs = map[string]*string{"BASE": &b.Base}
 	}
 	buildContext, packer := io.Pipe()
 	defer buildContext.Close()
-	go func() { packer.CloseWithError(packContext(packer, b.Dockerfile, cli)) }()
+	go func() { packer.CloseWithError(packContext(packer, files)) }()
 
 	response, err := engine.ImageBuild(ctx, buildContext, options)
 	if err == nil {
@@ -71,40 +76,75 @@ func BuildImage(ctx context.Context, b Build) error {
 	return fmt.Errorf("the build of image %s failed: %s", b.Tag, rundir.OneLine(err))
 }
 
-func openCLI(path string) (*os.File, error) {
-	info, err := os.Stat(path)
+// contextFile is a file of the build's context: text, or the host's file at path.
+type contextFile struct {
+	name, path string
+	text       []byte
+}
+
+func (b Build) files() ([]contextFile, error) {
+	files, err := packageFiles(b.Packages)
 	if err != nil {
 		return nil, err
 	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
+	if b.CLIDir != "" {
+		cli, err := hostFile("cli/"+cliName, filepath.Join(b.CLIDir, cliName))
+		if err != nil {
+			return nil, fmt.Errorf("the CLI folder must hold an executable file named %s: %w", cliName, err)
+		}
+		files = append(files, cli)
 	}
-	return os.Open(path)
+	return append(files, contextFile{name: "Dockerfile", text: b.Dockerfile}), nil
+}
+
+func hostFile(name, path string) (contextFile, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return contextFile{}, err
+	}
+	if !info.Mode().IsRegular() {
+		return contextFile{}, fmt.Errorf("%s is not a regular file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return contextFile{}, err
+	}
+	return contextFile{name: name, path: path}, file.Close()
 }
 
 // packContext leaves out times and owners, so that the builder's cache holds for the same bytes.
-func packContext(w io.Writer, dockerfile []byte, cli *os.File) error {
+func packContext(w io.Writer, files []contextFile) error {
 	archive := tar.NewWriter(w)
-	if err := archive.WriteHeader(&tar.Header{Name: "Dockerfile", Mode: 0o644, Size: int64(len(dockerfile))}); err != nil {
-		return err
-	}
-	if _, err := archive.Write(dockerfile); err != nil {
-		return err
-	}
-	if err := archive.WriteHeader(&tar.Header{Name: "cli/", Typeflag: tar.TypeDir, Mode: 0o755}); err != nil {
-		return err
-	}
-	if cli != nil {
-		info, err := cli.Stat()
-		if err != nil {
+	for _, folder := range []string{"cli/", "packages/"} {
+		if err := archive.WriteHeader(&tar.Header{Name: folder, Typeflag: tar.TypeDir, Mode: 0o755}); err != nil {
 			return err
 		}
-		if err := archive.WriteHeader(&tar.Header{Name: "cli/" + cliName, Mode: 0o755, Size: info.Size()}); err != nil {
-			return err
-		}
-		if _, err := io.Copy(archive, cli); err != nil {
+	}
+	for _, file := range files {
+		if err := file.pack(archive); err != nil {
 			return err
 		}
 	}
 	return archive.Close()
+}
+
+func (f contextFile) pack(archive *tar.Writer) error {
+	content, size := io.Reader(bytes.NewReader(f.text)), int64(len(f.text))
+	if f.path != "" {
+		file, err := os.Open(f.path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		info, err := file.Stat()
+		if err != nil {
+			return err
+		}
+		content, size = file, info.Size()
+	}
+	if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: 0o755, Size: size}); err != nil {
+		return err
+	}
+	_, err := io.Copy(archive, content)
+	return err
 }

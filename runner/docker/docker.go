@@ -77,7 +77,7 @@ func (r *Runner) Check(ctx context.Context, image string) error {
 		return err
 	}
 	_, err := r.engine.ImageInspect(ctx, image)
-	return r.explainImage(err, image)
+	return explainImage(r.engine, err, image, "")
 }
 
 // Locate implements runner.Runner.

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,13 +45,13 @@ func explain(engine *client.Client, err error) error {
 }
 
 // explainImage is explain for a call in which only the image can be missing.
-func (r *Runner) explainImage(err error, image string) error {
+func explainImage(engine *client.Client, err error, image, remedy string) error {
 	if !cerrdefs.IsNotFound(err) {
-		return explain(r.engine, err)
+		return explain(engine, err)
 	}
 	return &runner.Error{
 		Cause: runner.ImageMissing, Err: err,
 		Problem: fmt.Sprintf("the Docker engine has no image %q", image),
-		Remedy:  "run `hubkeeper image build`, or set HUBKEEPER_IMAGE to an image that it has",
+		Remedy:  cmp.Or(remedy, "run `hubkeeper image build`, or set HUBKEEPER_IMAGE to an image that it has"),
 	}
 }

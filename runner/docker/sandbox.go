@@ -84,7 +84,7 @@ func (r *Runner) hostConfig(spec runner.Spec, etc map[string]string) *container.
 		mounts = append(mounts, bind(filepath.Join(folder, name), path.Join("/etc", name), true))
 	}
 	for _, m := range rundir.Mounts(spec) {
-		mounts = append(mounts, bind(filepath.Join(r.dataDir, m.Source), m.Target, m.ReadOnly))
+		mounts = append(mounts, bind(rundir.Source(r.dataDir, m), m.Target, m.ReadOnly))
 	}
 	return &container.HostConfig{
 		Mounts:         mounts,
@@ -92,6 +92,7 @@ func (r *Runner) hostConfig(spec runner.Spec, etc map[string]string) *container.
 		ReadonlyRootfs: true,
 		NetworkMode:    network.NetworkNone,
 		IpcMode:        container.IPCModePrivate,
+		ShmSize:        spec.Limits.ShmBytes,
 		CapDrop:        []string{"ALL"},
 		SecurityOpt:    []string{"no-new-privileges"},
 		LogConfig:      container.LogConfig{Type: "none"},

@@ -58,7 +58,7 @@ func (r *Runner) Start(ctx context.Context, spec runner.Spec) (runner.Run, error
 		_, _ = listener.Close(), r.folders.Remove(spec.RunID)
 		return nil, rundir.Refused(err, "remove the earlier run of that id first")
 	}
-	err = r.explainImage(err, spec.Image)
+	err = explainImage(r.engine, err, spec.Image, spec.ImageRemedy)
 	var stdio types.HijackedResponse
 	if err == nil && ctx.Err() == nil {
 		if stdio, err = r.launch(patient, created.ID); err == nil && ctx.Err() == nil {
@@ -78,7 +78,9 @@ func (r *Runner) Start(ctx context.Context, spec runner.Spec) (runner.Run, error
 
 // launch attaches before it starts, so that no output is missed. The stream may be open even on an error.
 func (r *Runner) launch(ctx context.Context, id string) (types.HijackedResponse, error) {
-	stdio, err := r.attach(ctx, id)
+	stdio, err := attach(ctx, func() (types.HijackedResponse, error) {
+		return r.engine.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	})
 	if err == nil {
 		err = r.engine.ContainerStart(ctx, id, container.StartOptions{})
 	}
@@ -86,14 +88,14 @@ func (r *Runner) launch(ctx context.Context, id string) (types.HijackedResponse,
 }
 
 // attach adds the bound that the client lacks: once it has dialled, it waits for the engine whatever becomes of ctx.
-func (r *Runner) attach(ctx context.Context, id string) (types.HijackedResponse, error) {
+func attach(ctx context.Context, dial func() (types.HijackedResponse, error)) (types.HijackedResponse, error) {
 	type attachment struct {
 		stdio types.HijackedResponse
 		err   error
 	}
 	attached := make(chan attachment)
 	go func() {
-		stdio, err := r.engine.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+		stdio, err := dial()
 		select {
 		case attached <- attachment{stdio, err}:
 		case <-ctx.Done():

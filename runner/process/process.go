@@ -9,18 +9,22 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"slices"
 	"syscall"
 
 	"hubkeeper/internal/agentfs"
-	"hubkeeper/internal/shim"
 	"hubkeeper/runner"
 	"hubkeeper/runner/internal/rundir"
 )
 
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// These are what the shim sees of the folders in command's ExtraFiles.
+const (
+	shimPath   = "/proc/self/fd/3/" + rundir.ShimName
+	socketPath = "/proc/self/fd/4/" + rundir.SocketName
+)
 
 // Options configure a Runner.
 type Options struct {
@@ -77,7 +81,7 @@ func New(options Options) (*Runner, error) {
 func (r *Runner) Check(context.Context, string) error { return r.folders.Check() }
 
 // Locate implements runner.Runner.
-func (r *Runner) Locate(mount runner.Mount) string { return filepath.Join(r.dataDir, mount.Source) }
+func (r *Runner) Locate(mount runner.Mount) string { return rundir.Source(r.dataDir, mount) }
 
 // Start implements runner.Runner.
 func (r *Runner) Start(ctx context.Context, spec runner.Spec) (runner.Run, error) {
@@ -106,11 +110,10 @@ func (r *Runner) Start(ctx context.Context, spec runner.Spec) (runner.Run, error
 
 // command reaches the shim and the socket through descriptors of their folders, whose paths are closed to the agent's user
 // and may be too long for a socket.
-func (r *Runner) command(spec runner.Spec, shimDir, runDir *os.File) *exec.Cmd {
-	const inShimDir, inRunDir = "/proc/self/fd/3", "/proc/self/fd/4" // As in ExtraFiles.
+func (r *Runner) command(spec runner.Spec, args []string, shimDir, runDir *os.File) *exec.Cmd {
 	command := &exec.Cmd{
-		Path:       path.Join(inShimDir, rundir.ShimName),
-		Args:       append([]string{rundir.ShimName}, shim.Args(path.Join(inRunDir, rundir.SocketName), spec.Argv)...),
+		Path:       shimPath,
+		Args:       append([]string{rundir.ShimName}, args...),
 		Dir:        r.Locate(spec.Workspace),
 		Env:        slices.Concat([]string{"PATH=" + r.path}, spec.Env, []string{"HOME=" + r.Locate(spec.Home), r.mark(spec.RunID)}),
 		ExtraFiles: []*os.File{shimDir, runDir},

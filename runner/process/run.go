@@ -20,6 +20,7 @@ const strayTimeout = time.Second
 type run struct {
 	runner   *Runner
 	id       string
+	spec     runner.Spec
 	shim     *exec.Cmd
 	stdin    io.WriteCloser
 	stdout   *os.File
@@ -33,16 +34,22 @@ type run struct {
 	markClosed context.CancelFunc
 }
 
+func (r *Runner) openFolders(runID string) (shimDir, runDir *os.File, err error) {
+	if shimDir, err = os.Open(r.folders.ShimDir()); err != nil {
+		return nil, nil, err
+	}
+	if runDir, err = os.Open(r.folders.Path(runID)); err != nil {
+		return nil, nil, errors.Join(err, shimDir.Close())
+	}
+	return shimDir, runDir, nil
+}
+
 func (r *Runner) launch(spec runner.Spec, listener net.Listener) (*run, error) {
-	shimDir, err := os.Open(r.folders.ShimDir())
+	shimDir, runDir, err := r.openFolders(spec.RunID)
 	if err != nil {
 		return nil, err
 	}
 	defer shimDir.Close()
-	runDir, err := os.Open(r.folders.Path(spec.RunID))
-	if err != nil {
-		return nil, err
-	}
 	defer runDir.Close()
 	// Cmd.StdoutPipe would drop unread output when the process ends.
 	stdout, theirStdout, err := os.Pipe()
@@ -51,7 +58,7 @@ func (r *Runner) launch(spec runner.Spec, listener net.Listener) (*run, error) {
 	}
 	defer theirStdout.Close()
 
-	command := r.command(spec, shimDir, runDir)
+	command := r.command(spec, shim.Args(socketPath, spec.Argv), shimDir, runDir)
 	command.Stdout, command.Stderr, command.WaitDelay = theirStdout, spec.Stderr, strayTimeout
 	stdin, err := command.StdinPipe()
 	if err == nil {
@@ -64,7 +71,7 @@ func (r *Runner) launch(spec runner.Spec, listener net.Listener) (*run, error) {
 		_, _ = command.Process.Kill(), command.Wait() // It is too young to have left more than the CLI, which dies with it.
 		return nil, errors.Join(err, stdout.Close())
 	}
-	started := &run{runner: r, id: spec.RunID, shim: command, stdin: stdin, stdout: stdout, listener: listener, ended: make(chan struct{})}
+	started := &run{runner: r, id: spec.RunID, spec: spec, shim: command, stdin: stdin, stdout: stdout, listener: listener, ended: make(chan struct{})}
 	started.closed, started.markClosed = context.WithCancel(context.Background())
 	go started.watch()
 	return started, nil

@@ -1,0 +1,74 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+
+	"hubkeeper/internal/shim/shellwire"
+	"hubkeeper/internal/store"
+)
+
+// Shells opens terminals in this host's sandboxes.
+type Shells interface {
+	// Shell returns a stream of shellwire frames. Closing it ends the shell.
+	Shell(ctx context.Context, name string) (io.ReadWriteCloser, error)
+}
+
+func (s *Server) shellRoutes() []route {
+	return []route{{method: "POST", path: "/v1/conversations/{name}/shell", handle: s.openShell}}
+}
+
+func (s *Server) openShell(w http.ResponseWriter, r *http.Request) (any, error) {
+	if !strings.EqualFold(r.Header.Get("Upgrade"), shellwire.Protocol) {
+		w.Header().Set("Upgrade", shellwire.Protocol)
+		return nil, refuse(http.StatusUpgradeRequired, "send `Connection: Upgrade` and `Upgrade: %s`, as `hubkeeper shell` does", shellwire.Protocol)
+	}
+	shell, err := s.Shells.Shell(r.Context(), r.PathValue("name"))
+	if errors.Is(err, store.ErrNotFound) || store.IsUnreachable(err) {
+		return nil, err
+	} else if err != nil {
+		return nil, refuse(http.StatusConflict, "cannot open a shell: %v", err)
+	}
+	defer shell.Close()
+	s.pulled(r, r.PathValue("name"), "shell", "")
+	w.Header().Set("Connection", "Upgrade")
+	w.Header().Set("Upgrade", shellwire.Protocol)
+	w.WriteHeader(http.StatusSwitchingProtocols)
+	operator, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return nil, err
+	}
+
+	s.relayShell(operator, buffered.Reader, shell)
+	// The connection is no longer HTTP's, so nothing more may be written.
+	return stream{content: http.NoBody}, nil
+}
+
+// relayShell returns when the operator hangs up. Hanging up first, with input unread, could lose the last of the output.
+func (s *Server) relayShell(operator net.Conn, input io.Reader, shell io.ReadWriteCloser) {
+	var relays sync.WaitGroup
+	hungUp := make(chan struct{})
+	relays.Go(func() {
+		defer close(hungUp)
+		_, _ = io.Copy(shell, input)
+		_, _ = io.Copy(io.Discard, input)
+	})
+	relays.Go(func() {
+		_, _ = io.Copy(operator, shell) // The operator learns of a failure from the missing exit frame.
+		_ = shell.Close()
+		if tcp, ok := operator.(*net.TCPConn); ok {
+			_ = tcp.CloseWrite()
+		}
+	})
+	select {
+	case <-hungUp:
+	case <-s.Closing:
+	}
+	_, _ = operator.Close(), shell.Close() // Either may be closed already.
+	relays.Wait()
+}

@@ -1,0 +1,5 @@
+package daemon
+
+import "hubkeeper/internal/api"
+
+func (d *Daemon) shells() api.Shells { return d.loop }
