@@ -189,3 +189,24 @@ func TestTheNanoClawPageMovesAGroup(t *testing.T) {
 	assert.NotContains(t, h.RequestFor(look), "Composed boilerplate")
 	assert.Equal(t, "Composed boilerplate", hubtest.ReadFile(t, checkout+"/groups/main/CLAUDE.md"))
 }
+
+func TestCopiesKeepTheirAgentAndALostTranscriptIsRescuedInTheCopy(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, scripted.Echo)
+	transcript, _ := hubtest.Sample(t, sample.Spec{Started: time.Now().Add(-time.Hour)})
+	dir := folderOf(t, map[string]string{"s.jsonl": string(transcript), "agents.yml": "agents:\n  writer:\n    instructions: Write.\n"})
+	h.OK("agents", "apply", dir+"/agents.yml")
+	h.OK("import", "ops", dir+"/s.jsonl", "--agent", "writer")
+	h.OK("fork", "ops", "forked")
+	h.Reply("ops", "words about a numbat")
+	h.Sleep("ops")
+	require.NoError(t, os.Remove(h.Show("ops").Session.Transcript))
+	h.OK("export", "ops", dir+"/out")
+	h.OK("import", "copy", dir+"/out")
+	h.OK("import", "plain", dir+"/out", "--agent", "default")
+	for name, agent := range map[string]string{"ops": "writer", "forked": "writer", "copy": "writer", "plain": "default"} {
+		assert.Equal(t, agent, h.Show(name).Agent, name)
+	}
+	h.Reply("copy", "what was it?")
+	holds(t, "the hand-off", h.RequestFor("what was it?"), "words about a numbat")
+}
