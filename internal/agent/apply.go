@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -147,26 +148,24 @@ func compare(stored, wanted map[string]spec, prune bool) (changes []Change, err 
 }
 
 func diff(before, after spec) (lines []string, err error) {
-	old, err := before.byField()
-	if err != nil {
-		return nil, err
-	}
-	wanted, err := after.byField()
-	if err != nil {
-		return nil, err
-	}
-	mark := func(prefix, text string) {
-		for line := range strings.Lines(text) {
-			lines = append(lines, prefix+strings.TrimSuffix(line, "\n"))
+	for field := range reflect.TypeFor[spec]().Fields() {
+		old, oldErr := before.encodeField(field)
+		wanted, err := after.encodeField(field)
+		if err := cmp.Or(oldErr, err); err != nil {
+			return nil, err
 		}
-	}
-	for i := range old {
-		if old[i] != wanted[i] {
-			mark("- ", old[i])
-			mark("+ ", wanted[i])
+		if old != wanted {
+			lines = slices.Concat(lines, marked("- ", old), marked("+ ", wanted))
 		}
 	}
 	return lines, nil
+}
+
+func marked(prefix, text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		lines = append(lines, prefix+strings.TrimSuffix(line, "\n"))
+	}
+	return lines
 }
 
 // Export returns the stored agents as a file that applies back with no difference.

@@ -101,7 +101,7 @@ func syntaxFault(file string, err error) error {
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-// decoder fills structs by their yaml tags. The library's own decoding quotes values in its errors, and names no field.
+// decoder fills structs by their tags. The library's own decoding quotes values in its errors, and names no field.
 type decoder struct{ room int }
 
 func (d *decoder) spend(node *yaml.Node) bool {
@@ -172,8 +172,7 @@ func takes(t reflect.Type) string {
 func (d *decoder) fields(at place, node *yaml.Node, into reflect.Value) {
 	fields := map[string]reflect.Value{}
 	for field, value := range into.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
-		fields[name] = value
+		fields[fieldName(field)] = value
 	}
 	_, namesSecret := fields["file"]
 	d.entries(at, node, map[string]bool{}, func(inner place, name string, node *yaml.Node) {

@@ -2,68 +2,65 @@ package agent
 
 import (
 	"path/filepath"
-	"reflect"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // document is an agents file.
 type document struct {
-	Agents map[string]spec `json:"agents,omitzero" yaml:"agents"`
+	Agents map[string]spec `json:"agents"`
 }
 
-// spec is an agent as a file gives it. A pointer is for a field whose zero can be asked for.
+// spec is an agent as a file gives it. Its tags name its fields in YAML too. A pointer is for a field whose zero can be asked for.
 type spec struct {
-	Provider       string                `json:"provider,omitzero" yaml:"provider,omitempty"`
-	Model          string                `json:"model,omitzero" yaml:"model,omitempty"`
-	Instructions   *string               `json:"instructions,omitzero" yaml:"instructions,omitempty"`
-	Image          string                `json:"image,omitzero" yaml:"image,omitempty"`
-	Packages       []string              `json:"packages,omitzero" yaml:"packages,omitempty"`
-	BaseURL        string                `json:"base_url,omitzero" yaml:"base_url,omitempty"`
-	Key            *reference            `json:"key,omitzero" yaml:"key,omitempty"`
-	AuthToken      *reference            `json:"auth_token,omitzero" yaml:"auth_token,omitempty"`
-	Env            map[string]string     `json:"env,omitzero" yaml:"env,omitempty"`
-	MCPServers     map[string]serverSpec `json:"mcp_servers,omitzero" yaml:"mcp_servers,omitempty"`
-	Skills         []string              `json:"skills,omitzero" yaml:"skills,omitempty"`
-	Mounts         []mountSpec           `json:"mounts,omitzero" yaml:"mounts,omitempty"`
-	Memory         string                `json:"memory,omitzero" yaml:"memory,omitempty"`
-	Pids           *int64                `json:"pids,omitzero" yaml:"pids,omitempty"`
-	Shm            string                `json:"shm,omitzero" yaml:"shm,omitempty"`
-	RotateBytes    string                `json:"rotate_bytes,omitzero" yaml:"rotate_bytes,omitempty"`
-	RotateAgeDays  *float64              `json:"rotate_age_days,omitzero" yaml:"rotate_age_days,omitempty"`
-	IdleCeiling    string                `json:"idle_ceiling,omitzero" yaml:"idle_ceiling,omitempty"`
-	DailyBudgetUSD *float64              `json:"daily_budget_usd,omitzero" yaml:"daily_budget_usd,omitempty"`
-	Egress         EgressMode            `json:"egress,omitzero" yaml:"egress,omitempty"`
-	Allow          []string              `json:"allow,omitzero" yaml:"allow,omitempty"`
-	Secrets        []secretSpec          `json:"secrets,omitzero" yaml:"secrets,omitempty"`
+	Provider       string                `json:"provider,omitzero"`
+	Model          string                `json:"model,omitzero"`
+	Instructions   *string               `json:"instructions,omitzero"`
+	Image          string                `json:"image,omitzero"`
+	Packages       []string              `json:"packages,omitzero"`
+	BaseURL        string                `json:"base_url,omitzero"`
+	Key            *reference            `json:"key,omitzero"`
+	AuthToken      *reference            `json:"auth_token,omitzero"`
+	Env            map[string]string     `json:"env,omitzero"`
+	MCPServers     map[string]serverSpec `json:"mcp_servers,omitzero"`
+	Skills         []string              `json:"skills,omitzero"`
+	Mounts         []mountSpec           `json:"mounts,omitzero"`
+	Memory         string                `json:"memory,omitzero"`
+	Pids           *int64                `json:"pids,omitzero"`
+	Shm            string                `json:"shm,omitzero"`
+	RotateBytes    string                `json:"rotate_bytes,omitzero"`
+	RotateAgeDays  *float64              `json:"rotate_age_days,omitzero"`
+	IdleCeiling    string                `json:"idle_ceiling,omitzero"`
+	DailyBudgetUSD *float64              `json:"daily_budget_usd,omitzero"`
+	Egress         EgressMode            `json:"egress,omitzero"`
+	Allow          []string              `json:"allow,omitzero"`
+	Secrets        []secretSpec          `json:"secrets,omitzero"`
 }
 
 // reference names a file or a variable of the supervisor's.
 type reference struct {
-	File string `json:"file,omitzero" yaml:"file,omitempty"`
-	Env  string `json:"env,omitzero" yaml:"env,omitempty"`
+	File string `json:"file,omitzero"`
+	Env  string `json:"env,omitzero"`
 }
 
 type secretSpec struct {
-	Name  string   `json:"name,omitzero" yaml:"name"`
-	File  string   `json:"file,omitzero" yaml:"file,omitempty"`
-	Env   string   `json:"env,omitzero" yaml:"env,omitempty"`
-	Hosts []string `json:"hosts,omitzero" yaml:"hosts"`
+	Name  string   `json:"name,omitzero"`
+	File  string   `json:"file,omitzero"`
+	Env   string   `json:"env,omitzero"`
+	Hosts []string `json:"hosts,omitzero"`
 }
 
 type serverSpec struct {
-	Command string            `json:"command,omitzero" yaml:"command,omitempty"`
-	Args    []string          `json:"args,omitzero" yaml:"args,omitempty"`
-	Env     map[string]string `json:"env,omitzero" yaml:"env,omitempty"`
-	URL     string            `json:"url,omitzero" yaml:"url,omitempty"`
-	Headers map[string]string `json:"headers,omitzero" yaml:"headers,omitempty"`
+	Command string            `json:"command,omitzero"`
+	Args    []string          `json:"args,omitzero"`
+	Env     map[string]string `json:"env,omitzero"`
+	URL     string            `json:"url,omitzero"`
+	Headers map[string]string `json:"headers,omitzero"`
 }
 
 type mountSpec struct {
-	Source   string `json:"source,omitzero" yaml:"source"`
-	Target   string `json:"target,omitzero" yaml:"target"`
-	Writable bool   `json:"writable,omitzero" yaml:"writable,omitempty"`
+	Source   string `json:"source,omitzero"`
+	Target   string `json:"target,omitzero"`
+	Writable bool   `json:"writable,omitzero"`
 }
 
 func isPackageFile(name string) bool { return strings.HasSuffix(name, ".deb") }
@@ -106,29 +103,4 @@ func (s spec) anchor(dir string) {
 			*path = filepath.Join(dir, *path)
 		}
 	}
-}
-
-func encode(value any) (string, error) {
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(value); err != nil {
-		return "", err
-	}
-	err := encoder.Close()
-	return text.String(), err
-}
-
-// byField returns each field's YAML, which is empty if the field is unset.
-func (s spec) byField() (texts []string, err error) {
-	for field, value := range reflect.ValueOf(s).Fields() {
-		var alone spec
-		reflect.ValueOf(&alone).Elem().FieldByIndex(field.Index).Set(value)
-		text, err := encode(alone)
-		if err != nil {
-			return nil, err
-		}
-		texts = append(texts, strings.TrimPrefix(text, "{}\n"))
-	}
-	return texts, nil
 }
