@@ -92,7 +92,7 @@ func TestOpenShellOutlastsTheIdleCeilingButNotAStop(t *testing.T) {
 	h := hubtest.Start(t, obey(nil))
 	h.Reply("ops", "hello")
 	h.OK("stop", "ops")
-	h.Apply("agents:\n  brief:\n    ceiling: 1s\n")
+	h.Apply("agents:\n  brief:\n    idle_ceiling: 1s\n")
 	_, err := h.API.Assign(t.Context(), "ops", "brief")
 	require.NoError(t, err)
 
