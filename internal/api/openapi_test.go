@@ -63,8 +63,13 @@ func describe(t *testing.T) *openapi3.T {
 		if about.takes != nil {
 			op.RequestBody = &openapi3.RequestBodyRef{Value: openapi3.NewRequestBody().WithRequired(true).WithContent(known.content(about.takes, false))}
 		}
-		result := known.content(about.returns, true)
-		op.AddResponse(200, openapi3.NewResponse().WithDescription("Done").WithContent(result))
+		var result openapi3.Content
+		if about.returns == nil {
+			op.AddResponse(101, openapi3.NewResponse().WithDescription("Upgraded"))
+		} else {
+			result = known.content(about.returns, true)
+			op.AddResponse(200, openapi3.NewResponse().WithDescription("Done").WithContent(result))
+		}
 		if about.id == "postMessage" {
 			op.AddParameter(parameter(t, "Idempotency-Key", openapi3.NewHeaderParameter("Idempotency-Key")))
 			op.AddResponse(202, openapi3.NewResponse().WithDescription("Accepted, and not ended yet").WithContent(result))
@@ -87,7 +92,7 @@ type schemas openapi3.Schemas
 // content takes a Go value, or the media type of a body that is not JSON.
 func (s schemas) content(body any, isResponse bool) openapi3.Content {
 	if mediaType, raw := body.(string); raw {
-		return openapi3.NewContentWithSchema(openapi3.NewStringSchema().WithFormat("binary"), []string{mediaType})
+		return openapi3.NewContentWithSchema(openapi3.NewStringSchema().WithFormat("binary"), strings.Fields(mediaType))
 	}
 	return openapi3.NewContentWithJSONSchemaRef(s.of(reflect.TypeOf(body), isResponse))
 }
@@ -108,6 +113,8 @@ func (s schemas) of(t reflect.Type, isResponse bool) *openapi3.SchemaRef {
 		return openapi3.NewBoolSchema().NewRef()
 	case kind == reflect.Float64:
 		return openapi3.NewFloat64Schema().NewRef()
+	case t == reflect.TypeFor[[]byte]():
+		return openapi3.NewBytesSchema().NewRef()
 	case kind == reflect.Slice, kind == reflect.Array:
 		return (&openapi3.Schema{Type: &openapi3.Types{"array"}, Items: s.of(t.Elem(), isResponse)}).NewRef()
 	case kind == reflect.Struct:

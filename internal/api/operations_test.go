@@ -1,8 +1,12 @@
 package api
 
-import "hubkeeper/internal/store"
+import (
+	"hubkeeper/internal/agent"
+	"hubkeeper/internal/store"
+)
 
 // operation is what the OpenAPI file says of a route. takes and returns are Go values, or media types.
+// One that returns nothing switches protocols.
 type operation struct {
 	id, summary, query string
 	takes, returns     any
@@ -41,11 +45,19 @@ var operations = map[string]operation{
 	"GET" + one + "/spend":      {"getConversationSpend", "Tokens and cost by turn", paged, nil, ConversationSpend{}},
 	"POST" + one + "/stop":      {"stop", "Stop the container", "", nil, Conversation{}},
 	"POST" + one + "/rotate":    {"rotate", "Rotate the session, once its turn has ended", "", nil, Conversation{}},
-	"POST" + one + "/import":    {"import", "Make a transcript the session", "", "application/jsonl", Conversation{}},
+	"POST" + one + "/import":    {"import", "Make a transcript the session, or take in a bundle", "agent", "application/jsonl application/x-tar", Conversation{}},
 	"POST" + one + "/fork":      {"fork", "Start a conversation from this one's history", "", NewFork{}, Conversation{}},
 	"POST" + one + "/pause":     {"pause", "Start no more turns", "", nil, Why{}},
 	"POST" + one + "/resume":    {"resume", "Undo pause", "", nil, Why{}},
 	"POST" + one + "/interrupt": {"interrupt", "End the open turn", "", nil, Why{}},
+	"POST" + one + "/export":    {"export", "The conversation as a bundle that import takes", "", nil, "application/x-tar"},
+	"POST" + one + "/shell":     {"shell", "A shell in the sandbox; send Upgrade: hubkeeper-shell", "", nil, nil},
+	"POST /v1/backup":           {"backup", "The whole installation", "", nil, "application/zstd"},
+
+	"GET /v1/agents":         {"listAgents", "Every agent", "", nil, Page[Agent]{}},
+	"POST /v1/agents":        {"applyAgents", "Apply an agents file", "", agent.File{}, Applied{}},
+	"GET /v1/agents.yaml":    {"exportAgents", "The applied agents, as a file", "", nil, "application/yaml"},
+	"GET /v1/agents/{agent}": {"getAgent", "An agent with its defaults filled in", "", nil, Agent{}},
 
 	"GET /v1/archives":               {"listArchives", "Generations that have ended", "conversation" + paged, nil, Page[Archive]{}},
 	"POST /v1/archives/prune":        {"prune", "Delete old originals", "", Pruning{}, Page[Archive]{}},
@@ -58,6 +70,7 @@ var operations = map[string]operation{
 // parameters holds each one's type and meaning.
 var parameters = map[string][2]string{
 	"name":            {"string", "A conversation's name"},
+	"agent":           {"string", "An agent's name"},
 	"conversation":    {"string", "Only this conversation"},
 	"id":              {"string", "A message's id"},
 	"generation":      {"integer", "A generation, counted from 1"},

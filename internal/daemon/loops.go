@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"hubkeeper/hostsweep"
@@ -18,6 +19,9 @@ import (
 
 // slowRound is how long the loops that work through whole transcripts may take over one round.
 const slowRound = 15 * time.Minute
+
+// abandonedUpload is far longer than an import waits, which is for one turn.
+const abandonedUpload = 24 * time.Hour
 
 // assemble makes the parts that stand on the store and the runner.
 func (d *Daemon) assemble(ctx context.Context) (err error) {
@@ -42,12 +46,17 @@ func (d *Daemon) assemble(ctx context.Context) (err error) {
 	})
 	d.sweeper = &hostsweep.Sweeper{
 		Limits: hostsweep.Limits{Ceiling: s.IdleCeiling, Start: s.StartDeadline, Turn: s.TurnLimit},
-		Owner:  d.loop, Containers: d.runner, Health: d.health, Log: d.log,
-	}
-	if s.EventRetention > 0 {
-		d.sweeper.Housekeeping = func(ctx context.Context) error { return d.store.Expire(ctx, s.EventRetention) }
+		Owner:  d.loop, Containers: d.runner, Housekeeping: d.keepHouse, Health: d.health, Log: d.log,
 	}
 	return nil
+}
+
+func (d *Daemon) keepHouse(ctx context.Context) error {
+	err := layout.Data(d.settings.DataDir).ClearIncoming(abandonedUpload)
+	if retention := d.settings.EventRetention; retention > 0 {
+		err = errors.Join(err, d.store.Expire(ctx, retention))
+	}
+	return err
 }
 
 func (d *Daemon) startLoops() {

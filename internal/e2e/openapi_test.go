@@ -26,12 +26,12 @@ func TestEveryOperationAnswersAsTheOpenAPIFileSays(t *testing.T) {
 	}
 	h := hubtest.Start(t, scripted.Echo)
 	transcript, _ := hubtest.Sample(t, sample.Spec{Bytes: 10 << 10, Started: time.Now().Add(-time.Hour)})
-	inPath := strings.NewReplacer("{name}", "ops", "{generation}", "1", "{id}", h.Ask("ops", "hello").ID)
+	inPath := strings.NewReplacer("{name}", "ops", "{generation}", "1", "{agent}", "default", "{id}", h.Ask("ops", "hello").ID)
 	h.OK("rotate", "ops")
 	queries := map[string]string{"search": "?q=hello", "postMessage": "?wait=60s"}
 	bodies := map[string]string{
 		"postMessage": `{"text":"hi"}`, "renameConversation": `{"title":"T"}`, "import": string(transcript),
-		"fork": `{"name":"copy"}`, "prune": `{"older_than_days":1e-9,"dry_run":true}`,
+		"applyAgents": `{"yaml":"agents: {web: {model: m}}"}`, "fork": `{"name":"copy"}`, "prune": `{"older_than_days":1e-9,"dry_run":true}`,
 	}
 	caller := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	check := func(method, path string, op *openapi3.Operation) {
@@ -56,9 +56,10 @@ func TestEveryOperationAnswersAsTheOpenAPIFileSays(t *testing.T) {
 		}
 		assert.NoError(t, described.Schema.Value.VisitJSON(value), op.OperationID)
 	}
+	// The shell's own tests upgrade a connection.
 	for _, method := range []string{"GET", "PATCH", "POST", "DELETE"} {
 		for _, path := range doc.Paths.InMatchingOrder() {
-			if op := doc.Paths.Value(path).GetOperation(method); op != nil {
+			if op := doc.Paths.Value(path).GetOperation(method); op != nil && op.Responses.Status(http.StatusSwitchingProtocols) == nil {
 				check(method, path, op)
 				if op.OperationID == "pause" || op.OperationID == "pauseAll" || op.OperationID == "drain" {
 					h.OK("resume")

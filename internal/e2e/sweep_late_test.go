@@ -16,7 +16,6 @@ import (
 	"hubkeeper/internal/hubtest"
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/runstate"
-	"hubkeeper/internal/scripted"
 	"hubkeeper/internal/spend"
 	"hubkeeper/internal/store"
 	"hubkeeper/internal/testbed"

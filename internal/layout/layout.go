@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"time"
 
 	"hubkeeper/internal/agentfs"
 )
@@ -74,4 +75,18 @@ func (d Data) Scratch() (*os.File, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
+}
+
+// ClearIncoming deletes the copies that crashes have left of uploads.
+func (d Data) ClearIncoming(olderThan time.Duration) error {
+	entries, err := os.ReadDir(d.Path(Incoming))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if info, statErr := entry.Info(); statErr == nil && time.Since(info.ModTime()) > olderThan {
+			err = errors.Join(err, os.RemoveAll(d.Path(path.Join(Incoming, entry.Name()))))
+		}
+	}
+	return err
 }
