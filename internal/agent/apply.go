@@ -62,9 +62,11 @@ func (r *Registry) Apply(ctx context.Context, file File) ([]Change, error) {
 	}
 	put, remove := map[string]string{}, []string{}
 	for _, change := range changes {
-		if change.Action == Removed {
+		switch change.Action {
+		case Unchanged, Kept:
+		case Removed:
 			remove = append(remove, change.Agent)
-		} else if change.Action == Added || change.Action == Changed {
+		case Added, Changed:
 			text, err := json.Marshal(wanted[change.Agent])
 			if err != nil {
 				return nil, err

@@ -165,7 +165,7 @@ func takes(t reflect.Type) string {
 	}
 	return "takes " + map[reflect.Kind]string{
 		reflect.Struct: "a mapping of fields", reflect.Map: "a mapping of names to values", reflect.Slice: "a list", reflect.String: "text",
-		reflect.Bool: "true or false", reflect.Int64: "a whole number", reflect.Float64: "a number",
+		reflect.Bool: "true or false", reflect.Int64: "a whole number, with no quotes", reflect.Float64: "a number, with no quotes",
 	}[t.Kind()]
 }
 

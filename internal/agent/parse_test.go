@@ -24,9 +24,7 @@ type host struct {
 }
 
 func newHost(t *testing.T) host {
-	dir, err := os.MkdirTemp("", "agent") // A socket's path must be short.
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(dir)) })
+	dir := t.TempDir()
 	for _, name := range []string{"keys/dev", "main/key", "data/x/y", "run/x", "engine/x", "docs/sub/x", "knots/SKILL.md", "tool.deb"} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("hunter2\n"), 0o600))
@@ -108,14 +106,15 @@ func TestTheDefaultCredentialGoesOnlyToItsOwnAddress(t *testing.T) {
 func TestEachFaultNamesItsLineAndFieldAndNoSecret(t *testing.T) {
 	h := newHost(t)
 	require.NoError(t, os.Symlink("data/x", h.dir+"/link"))
-	socket, err := net.Listen("unix", h.dir+"/other.sock")
+	t.Chdir(h.dir) // A socket's path must be short.
+	socket, err := net.Listen("unix", "other.sock")
 	require.NoError(t, err)
 	defer socket.Close()
 	mount := func(source, target string) string {
 		return fmt.Sprintf("mounts: [{source: %s, target: %s}]", source, target)
 	}
 	for _, row := range [][2]string{
-		{"modle: x", "modle: unknown field; the nearest is model"},
+		{"mdoel: x", "mdoel: unknown field; the nearest is model"},
 		{"budget: 1", "budget: unknown field; the nearest is daily_budget_usd"},
 		{"{model: a, model: b}", "model: is given twice; the first is on line 3"},
 		{"provider: other", "provider: takes claude"},
