@@ -42,7 +42,7 @@ func (a *Archives) Export(ctx context.Context, c store.Conversation) (io.ReadClo
 		e := export{Archives: a, source: c, dir: dir, bundle: moving.NewWriter(w), about: moving.Conversation{
 			Name: c.Name, Agent: c.Agent.Name, ExportedAt: time.Now(), History: history,
 		}}
-		for _, add := range []func(context.Context) error{e.addMessages, e.addSession, e.addArchive, e.addWorkspace} {
+		for _, add := range []func(context.Context) error{e.addMessages, e.addSession, e.addArchive, e.addWorkspace, e.checkNotRemoved} {
 			if err := add(ctx); err != nil {
 				return err
 			}
@@ -148,6 +148,15 @@ func (e *export) addWorkspace(ctx context.Context) error {
 	}
 	mount := path.Join(layout.Workspace("."), moving.ArchiveMount)
 	return e.addFolder(ctx, layout.Workspace("."), moving.WorkspaceDir, func(name string) bool { return name == mount })
+}
+
+// checkNotRemoved is needed because packing passes over what vanishes. A conversation's row goes before its files.
+func (e *export) checkNotRemoved(ctx context.Context) error {
+	now, err := e.Store.Conversation(ctx, e.source.Name)
+	if errors.Is(err, store.ErrNotFound) || err == nil && now.ID != e.source.ID {
+		return fmt.Errorf("%s was removed during its export", e.source.Name)
+	}
+	return err
 }
 
 // addFolder passes over a symlink or a file in the folder's place, and notes in the manifest what the agent has made unreadable.

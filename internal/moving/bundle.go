@@ -125,5 +125,11 @@ func unpackEntry(dir *agentfs.Dir, header *tar.Header, content io.Reader) error 
 	if inFolder := slices.Contains(folders, part) && (within || header.Typeflag == tar.TypeDir); !isFile && !inFolder {
 		return fmt.Errorf("%w: %.200q is none of its files or folders", ErrBad, name)
 	}
+	for record := range header.PAXRecords {
+		// Its holes would be written out, far past any limit on the upload.
+		if strings.HasPrefix(record, "GNU.sparse.") {
+			return fmt.Errorf("%w: %.200q is packed as a sparse file: pack it whole", ErrBad, name)
+		}
+	}
 	return treetar.Unpack(dir, name, header, content)
 }

@@ -62,7 +62,7 @@ func (s Source) checkFolders() error {
 		return nil
 	}
 	covered := filepath.Join(s.Workspace, ArchiveMount)
-	info, err := os.Lstat(covered)
+	info, err := os.Stat(covered)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
