@@ -36,6 +36,7 @@ const (
 type Agents interface {
 	// Get returns the same value for as long as the agent is unchanged, and needs no query then.
 	Get(ctx context.Context, ref store.AgentRef) (*agent.Agent, error)
+	All() []*agent.Agent
 }
 
 // Options are what a Loop works with.

@@ -33,6 +33,9 @@ func (l *Loop) reportRuns(ctx context.Context) {
 				continue
 			}
 			report := runReport{r.activity.snapshot(), r.stderr.String()}
+			if report.activity.Phase == runstate.Idle {
+				l.stopIfAccessChanged(r)
+			}
 			if reflect.DeepEqual(report, before[r.id]) || l.opts.Store.ReportRun(ctx, report.activity, report.stderr) == nil {
 				stored[r.id] = report
 			}

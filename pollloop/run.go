@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/gateway"
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
@@ -31,6 +32,7 @@ const (
 // run is one container's life.
 type run struct {
 	id       string
+	agent    *agent.Agent
 	activity *activity
 	gate     *gateway.Gate
 	stderr   tail.Buffer
@@ -61,7 +63,7 @@ func (r *run) askedStop() runstate.Stop {
 
 // startRun resumes sessionID or, if that is empty, starts a new session. A hostFault leaves no run behind.
 func (d *driver) startRun(ctx context.Context, sessionID string, hasHistory bool) error {
-	r := &run{id: strings.ToLower(rand.Text()[:16]), hasHistory: hasHistory}
+	r := &run{id: strings.ToLower(rand.Text()[:16]), agent: d.agent, hasHistory: hasHistory}
 	if err := d.opts.Store.BeginRun(ctx, d.lease, r.id, d.opts.Host); err != nil {
 		return err
 	}

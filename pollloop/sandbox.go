@@ -27,6 +27,13 @@ func (d *driver) adoptAgent(ctx context.Context, ref store.AgentRef) error {
 	return d.stopRun(ctx, runstate.Stop{Reason: runstate.Reconfigured, Detail: "its agent is now " + current.Name + ", as last applied"})
 }
 
+// stopIfAccessChanged does not wait for the next turn, because a background task could use a withdrawn secret until then.
+func (l *Loop) stopIfAccessChanged(r *run) {
+	if !slices.ContainsFunc(l.opts.Agents.All(), r.agent.HasSameAccess) {
+		r.askStop(runstate.Stop{Reason: runstate.Reconfigured, Detail: "its agent's secrets, egress or mounts changed"})
+	}
+}
+
 func (d *driver) archiveMount() runner.Mount {
 	return runner.Mount{Source: layout.Archive(d.lease.Dir), Target: "/workspace/conversations", ReadOnly: true}
 }

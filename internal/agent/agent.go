@@ -3,6 +3,7 @@ package agent
 
 import (
 	"net/url"
+	"slices"
 	"time"
 
 	"hubkeeper/provider"
@@ -40,6 +41,15 @@ type Agent struct {
 
 	Egress  Egress
 	Secrets []HostSecret
+}
+
+// HasSameAccess reports whether other is this agent, and may still reach the same hosts, secrets and files.
+func (a *Agent) HasSameAccess(other *Agent) bool {
+	return a == other || a.Name == other.Name && slices.Equal(a.Mounts, other.Mounts) &&
+		a.Egress.Mode == other.Egress.Mode && slices.Equal(a.Egress.Allow, other.Egress.Allow) &&
+		slices.EqualFunc(a.Secrets, other.Secrets, func(x, y HostSecret) bool {
+			return x.Name == y.Name && x.Secret.From == y.Secret.From && slices.Equal(x.Hosts, y.Hosts)
+		})
 }
 
 // Mount shows a folder or a file of the host in the sandbox.

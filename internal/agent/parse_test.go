@@ -137,6 +137,8 @@ func TestEachFaultNamesItsLineAndFieldAndNoSecret(t *testing.T) {
 		{"key: {}", "key: needs either file or env"},
 		{"base_url: https://me:hunter2@a.test", "base_url: cannot hold a user"},
 		{"env: {NPM_TOKEN: hunter2}", "env.NPM_TOKEN: a secret is never written here"},
+		{"env: {PGPASSWORD: hunter2}", "env.PGPASSWORD: a secret is never written here"},
+		{"env: {SECRET_KEY: hunter2}", "env.SECRET_KEY: a secret is never written here"},
 		{"env: {https_proxy: x}", "env.https_proxy: that variable is hubkeeper's"},
 		{"instructions: use sk-ant-hunter2hunter2hunter2", "instructions: this looks like a credential"},
 		{"secrets: [{name: A, env: GIT}]", "secrets[0].hosts: needs at least one host"},

@@ -20,7 +20,7 @@ var (
 	ourVariable = regexp.MustCompile(`^(HOME|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY))|` +
 		`ANTHROPIC_(API_KEY|AUTH_TOKEN|BASE_URL)|(?i:(https?|all|no)_proxy))$`)
 	// secretName matches variables and headers that are meant to hold a secret.
-	secretName = regexp.MustCompile(`(?i)(^|[_-])(token|secret|password|api[_-]?key|access_key|authorization)$`)
+	secretName = regexp.MustCompile(`(?i)password$|(^|[_-])(token|secret|secret_key|api[_-]?key|access_key|authorization)$`)
 )
 
 func (r *reference) resolve(at place, env config.Environment) Secret {

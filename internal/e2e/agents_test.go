@@ -156,3 +156,15 @@ func TestAgentHasItsOwnCapsCeilingAndBudget(t *testing.T) {
 	assert.Equal(t, "You said: two", h.Ending(held).Reply)
 	assert.Equal(t, 1, h.Show("thrifty").Session.Generation)
 }
+
+func TestWithdrawnAccessDoesNotWaitForTheNextTurn(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, scripted.Echo)
+	h.Apply("agents: {web: {}, other: {}}")
+	h.ReplyAs("web", "ops", "hello")
+	h.ReplyAs("other", "bystander", "hello")
+	h.Apply("agents: {web: {egress: none}, other: {daily_budget_usd: 5}}")
+	stopped := h.Until("ops", func(c api.Conversation) bool { return c.Runs[0].EndedAt != nil })
+	assert.Equal(t, runstate.Reconfigured, stopped.Runs[0].StopReason)
+	assert.Empty(t, h.Show("bystander").Runs[0].StopReason)
+}
