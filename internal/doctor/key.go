@@ -6,6 +6,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/gateway"
 )
 
@@ -17,16 +18,17 @@ func (e *exam) key(ctx context.Context) []Finding {
 	if !e.hasKey() {
 		return fault("no model key is set", "set ANTHROPIC_API_KEY or ANTHROPIC_API_KEY_FILE; if the daemon has its own environment file, give it with `--env-file`")
 	}
-	models := gateway.New(gateway.Options{
-		Anthropic: gateway.Upstream{BaseURL: e.AnthropicBaseURL, APIKey: e.AnthropicAPIKey, AuthToken: e.AnthropicAuthToken}, Log: zerolog.Nop(),
-	})
+	models, err := gateway.New(gateway.Options{Env: e.env, Log: zerolog.Nop()})
+	if err != nil {
+		return fault(err.Error(), "mend or unset that variable")
+	}
 	defer models.Close()
-	failure, failed := errors.AsType[*gateway.Fault](models.Probe(ctx, e.Model))
+	failure, failed := errors.AsType[*gateway.Fault](models.Probe(ctx, agent.FromSettings(e.Config)))
 	switch {
 	case !failed:
 		return ok("%s takes the key, and answered a one-token request", e.AnthropicBaseURL.Host)
 	case failure.Class == gateway.KeyRefused:
-		return fault("the key is refused: "+failure.Error(), "set a valid key for "+e.AnthropicBaseURL.Host+", and restart the daemon")
+		return fault("the key is refused: "+failure.Error(), "set a valid key for "+e.AnthropicBaseURL.Host+"; unless it is in a file, restart the daemon")
 	case failure.Class == gateway.Billing:
 		return fault("billing is refused: "+failure.Error(), "add credit, or raise the account's spending limit")
 	case failure.Class == gateway.RateLimited:
@@ -35,6 +37,6 @@ func (e *exam) key(ctx context.Context) []Finding {
 		return warning("the key could not be tried: "+failure.Error(),
 			"check ANTHROPIC_BASE_URL and HUBKEEPER_MODEL; an alias that only the CLI knows, such as `opus`, is harmless")
 	default:
-		return fault(failure.Error(), "check ANTHROPIC_BASE_URL, this host's network and the provider's status page")
+		return fault(failure.Error(), "check ANTHROPIC_BASE_URL, this host's network, HTTPS_PROXY and the provider's status page")
 	}
 }

@@ -21,7 +21,7 @@ var modelField = regexp.MustCompile(`"model"\s*:\s*"([^"\\]+)"`)
 // completion follows one request for the meter and the observer, and settles it once, however it ends.
 // All its methods run on the request's goroutine.
 type completion struct {
-	upstream Upstream
+	upstream upstream
 	request  *sentBody
 	output   func()
 	settle   func(Outcome)

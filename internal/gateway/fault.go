@@ -52,6 +52,9 @@ type Fault struct {
 }
 
 func (f *Fault) Error() string {
+	if f.Status == 0 && f.Class == KeyRefused {
+		return "the model key cannot be read: " + f.Message
+	}
 	if f.Status == 0 {
 		return "the model API cannot be reached: " + f.Message
 	}
@@ -63,11 +66,11 @@ type apiError struct {
 	Message string `json:"message"`
 }
 
-func (u Upstream) unreachable(err error) *Fault {
+func (u upstream) unreachable(err error) *Fault {
 	return &Fault{Class: Unavailable, Message: u.redact(err.Error())}
 }
 
-func (u Upstream) refusal(status int, body []byte) *Fault {
+func (u upstream) refusal(status int, body []byte) *Fault {
 	var answer struct {
 		Error apiError `json:"error"`
 	}
@@ -75,7 +78,7 @@ func (u Upstream) refusal(status int, body []byte) *Fault {
 	return u.fault(status, answer.Error)
 }
 
-func (u Upstream) fault(status int, cause apiError) *Fault {
+func (u upstream) fault(status int, cause apiError) *Fault {
 	message := u.redact(cmp.Or(cause.Message, http.StatusText(status)))
 	return &Fault{Class: classOf(status, cause), Status: status, Message: plaintext.Cut(plaintext.Line(message), maxFaultMessage)}
 }

@@ -8,13 +8,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/shim"
 )
 
@@ -25,18 +24,28 @@ const (
 	headerTimeout  = time.Minute
 )
 
+// Run is what a gate serves.
+type Run struct {
+	Agent *agent.Agent
+	// Lease is mounted at shim.LeasePath.
+	Lease    http.Handler
+	Observer Observer
+	Meter    Meter
+}
+
 // Gate is one run's entrance to the gateway.
 type Gate struct {
-	gateway  *Gateway
-	key      string
-	lease    http.Handler
-	observer Observer
-	meter    Meter
+	gateway *Gateway
+	run     Run
+	key     string
+	secrets []boundSecret
+	// signer is nil if the run needs no trust folder, or if that cannot be made, as signerErr then says.
+	signer    *signer
+	signerErr error
 
 	server   *http.Server
 	errorLog *log.Logger
-	dialer   *net.Dialer
-	egress   *http.Transport
+	egress   *egress
 
 	// ctx ends when the gate closes.
 	ctx         context.Context
@@ -48,13 +57,17 @@ type Gate struct {
 // connKey finds a request's connection in its context.
 type connKey struct{}
 
-// Open returns the gate for one run, with lease mounted at shim.LeasePath.
-func (g *Gateway) Open(lease http.Handler, observer Observer, meter Meter) *Gate {
-	gate := &Gate{gateway: g, key: "hubkeeper-placeholder-" + rand.Text(), lease: lease, observer: observer, meter: meter}
+// Open returns the gate for one run.
+func (g *Gateway) Open(run Run) *Gate {
+	gate := &Gate{gateway: g, run: run, key: newPlaceholder(), secrets: bind(run.Agent.Secrets)}
+	if len(gate.secrets) > 0 || len(g.network.extraCAs) > 0 {
+		if gate.signer, gate.signerErr = g.authority.open(); gate.signerErr != nil {
+			g.log.Error().Err(gate.signerErr).Str("agent", run.Agent.Name).Msg("the installation's CA cannot be used, so secrets cannot be added")
+		}
+	}
 	gate.ctx, gate.cancel = context.WithCancel(context.Background())
-	gate.errorLog = log.New(debugWriter{g}, "", 0)
-	gate.dialer = guardedDialer(g.guard)
-	gate.egress = newTransport(gate.dialer)
+	gate.errorLog = log.New(debugWriter{gate}, "", 0)
+	gate.egress = newEgress(gate)
 	gate.server = &http.Server{
 		Handler:           http.HandlerFunc(gate.route),
 		ReadHeaderTimeout: headerTimeout,
@@ -72,20 +85,7 @@ func (g *Gateway) Open(lease http.Handler, observer Observer, meter Meter) *Gate
 // Key is what the run presents in place of the real key. It opens this gate and nothing else.
 func (g *Gate) Key() string { return g.key }
 
-// Env returns the proxy variables for a run that reaches the gate at gateURL.
-func (g *Gate) Env(gateURL string) []string {
-	direct := []string{"localhost", "127.0.0.1", "::1"}
-	// Model requests must come to the gate as to a server, not as to a proxy.
-	if parsed, err := url.Parse(gateURL); err == nil && !slices.Contains(direct, parsed.Hostname()) {
-		direct = append(direct, parsed.Hostname())
-	}
-	noProxy := strings.Join(direct, ",")
-	return []string{
-		"HTTP_PROXY=" + gateURL, "http_proxy=" + gateURL,
-		"HTTPS_PROXY=" + gateURL, "https_proxy=" + gateURL,
-		"NO_PROXY=" + noProxy, "no_proxy=" + noProxy,
-	}
-}
+func newPlaceholder() string { return "hubkeeper-placeholder-" + rand.Text() }
 
 // Serve takes over listener and returns at once. It must not be called during Close.
 func (g *Gate) Serve(listener net.Listener) {
@@ -101,7 +101,7 @@ func (g *Gate) Close() {
 	g.cancel()
 	_ = g.server.Close() // The runner may have closed the listener already.
 	g.running.Wait()
-	g.egress.CloseIdleConnections()
+	g.egress.close()
 }
 
 func (g *Gate) countConnection(conn net.Conn, state http.ConnState) {
@@ -123,15 +123,20 @@ func (g *Gate) route(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodConnect:
 		g.hold(w, r, g.serveTunnel)
-	case r.URL.IsAbs():
+	case r.URL.IsAbs() && !g.isProxiedToSelf(r):
 		g.hold(w, r, g.serveProxy)
 	case path == shim.LeasePath:
-		g.hold(w, r, g.lease.ServeHTTP)
+		g.hold(w, r, g.run.Lease.ServeHTTP)
 	case r.Method == http.MethodPost && (path == messagesPath || path == countTokensPath):
 		g.serveModel(w, r)
 	default:
 		writeAPIError(w, http.StatusNotFound, "not_found_error", "the gateway forwards only POST "+messagesPath+" and "+countTokensPath)
 	}
+}
+
+// isProxiedToSelf spots the model requests of a run that must use the proxy for the gate's own address too.
+func (g *Gate) isProxiedToSelf(r *http.Request) bool {
+	return r.URL.Hostname() == sandboxLoopback && strings.HasPrefix(r.URL.Path, messagesPath) && g.names(sandboxLoopback) && g.admits(r.Header)
 }
 
 // hold runs a handler that may hijack its connection, which the server then neither counts nor closes.
@@ -162,9 +167,22 @@ func (g *Gate) forward(w http.ResponseWriter, r *http.Request, proxy *httputil.R
 }
 
 // debugWriter keeps net/http's complaints, which a run can cause at will, out of the default log.
-type debugWriter struct{ gateway *Gateway }
+type debugWriter struct{ gate *Gate }
 
 func (w debugWriter) Write(line []byte) (int, error) {
-	w.gateway.log.Debug().Msg(w.gateway.anthropic.redact(strings.TrimSpace(string(line))))
+	if event := w.gate.gateway.log.Debug(); event.Enabled() {
+		event.Msg(w.gate.redact(strings.TrimSpace(string(line))))
+	}
 	return len(line), nil
+}
+
+// redact removes what can be read now of the agent's credentials.
+func (g *Gate) redact(text string) string {
+	api, _ := upstreamOf(g.run.Agent)
+	text = api.redact(text)
+	for _, secret := range g.secrets {
+		value, _ := secret.Secret.Read()
+		text = redact(text, value)
+	}
+	return text
 }

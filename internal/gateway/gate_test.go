@@ -3,11 +3,13 @@ package gateway
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -19,6 +21,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"hubkeeper/internal/agent"
+	"hubkeeper/internal/config"
+	"hubkeeper/internal/layout"
+	"hubkeeper/internal/scripted"
 	"hubkeeper/internal/shim"
 )
 
@@ -31,6 +37,7 @@ type bed struct {
 	t       testing.TB
 	gate    *Gate
 	address string
+	data    layout.Data
 	lease   *shim.Lease
 	client  *http.Client
 	log     bytes.Buffer
@@ -60,18 +67,43 @@ func (b *bed) EgressRefused(host, why string) {
 	b.refusals = append(b.refusals, host+": "+why)
 }
 
-func newBed(t testing.TB, baseURL string, adjust ...func(*Gateway)) *bed {
+// setUp is what a test may change of a bed.
+type setUp struct {
+	agent.Agent
+	env   config.Environment
+	guard func(netip.Addr) error
+	// dns stands in for the resolver where the host's proxy is used.
+	dns map[string][]netip.Addr
+}
+
+func (s *setUp) lookup(_ context.Context, _, host string) ([]netip.Addr, error) {
+	if addresses, ok := s.dns[host]; ok {
+		return addresses, nil
+	}
+	return nil, &net.DNSError{Name: host, IsNotFound: true}
+}
+
+func scriptedKey(s *setUp) { s.Key = agent.VariableSecret("KEY", scripted.Key) }
+
+func newBed(t testing.TB, baseURL string, adjust ...func(*setUp)) *bed {
 	t.Helper()
 	base, err := url.Parse(baseURL)
 	require.NoError(t, err)
 	b := &bed{t: t, lease: shim.NewLease(), client: &http.Client{Transport: &http.Transport{}}}
-	gateway := New(Options{Anthropic: Upstream{BaseURL: base, APIKey: realKey}, Log: zerolog.New(zerolog.SyncWriter(&b.log))})
-	for _, change := range adjust {
-		change(gateway)
+	s := setUp{
+		Agent: agent.Agent{BaseURL: base, Key: agent.VariableSecret("KEY", realKey), Egress: agent.Egress{Mode: agent.EgressPublic}},
+		env:   config.Environment{}, guard: guardAddress,
 	}
+	for _, change := range adjust {
+		change(&s)
+	}
+	b.data = layout.Data(t.TempDir())
+	gateway, err := New(Options{Env: s.env, Data: b.data, Log: zerolog.New(zerolog.SyncWriter(&b.log))})
+	require.NoError(t, err)
+	gateway.guard, gateway.lookup = s.guard, s.lookup
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	b.gate, b.address = gateway.Open(b.lease, b, b), listener.Addr().String()
+	b.gate, b.address = gateway.Open(Run{Agent: &s.Agent, Lease: b.lease, Observer: b, Meter: b}), listener.Addr().String()
 	b.gate.Serve(listener)
 	t.Cleanup(func() {
 		b.gate.Close()
@@ -144,13 +176,14 @@ func TestLeaseIsServedUntilTheGateCloses(t *testing.T) {
 	assert.False(t, beats.Scan())
 }
 
-func TestEnvSendsAllButTheGateThroughTheProxy(t *testing.T) {
+func TestEnvSendsAllButLoopbackThroughTheProxy(t *testing.T) {
 	gate := newBed(t, unreached(t).URL).gate
 	assert.ElementsMatch(t, []string{
 		"HTTP_PROXY=http://gate.test:81", "http_proxy=http://gate.test:81",
 		"HTTPS_PROXY=http://gate.test:81", "https_proxy=http://gate.test:81",
-		"NO_PROXY=localhost,127.0.0.1,::1,gate.test", "no_proxy=localhost,127.0.0.1,::1,gate.test",
-	}, gate.Env("http://gate.test:81"))
+		"NO_PROXY=localhost,127.0.0.1,::1", "no_proxy=localhost,127.0.0.1,::1",
+	}, gate.Env("http://gate.test:81", "/trust"))
+	assert.False(t, gate.NeedsTrust())
 }
 
 func TestOneRunCannotHoldUnlimitedConnections(t *testing.T) {

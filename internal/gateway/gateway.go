@@ -1,16 +1,19 @@
 // Package gateway is a run's one way out. It forwards the model endpoints with the real key, which no run ever
-// sees, and is an HTTP(S) proxy to public addresses for everything else.
+// sees, and is an HTTP(S) proxy for everything else, which applies the agent's egress policy and adds its secrets.
 package gateway
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"hubkeeper/internal/config"
+	"hubkeeper/internal/layout"
 )
 
 const (
@@ -24,16 +27,10 @@ const (
 
 // Options configure a Gateway.
 type Options struct {
-	Anthropic Upstream
-	Log       zerolog.Logger
-}
-
-// Upstream is a model API and the real credentials for it.
-type Upstream struct {
-	// BaseURL is required, and may have a path prefix.
-	BaseURL *url.URL
-	// APIKey is sent as X-Api-Key and AuthToken as a bearer token, each when it is set.
-	APIKey, AuthToken string
+	// Env is the supervisor's environment, which may name a proxy and extra CAs.
+	Env  config.Environment
+	Data layout.Data
+	Log  zerolog.Logger
 }
 
 // Observer hears what one run does at its gate. Calls come from many goroutines, and hold up the request that they concern.
@@ -48,37 +45,34 @@ type Observer interface {
 
 // Gateway holds what the gates of all runs share.
 type Gateway struct {
-	anthropic Upstream
 	log       zerolog.Logger
+	network   *network
+	authority *authority
 	upstream  *http.Transport
 	buffers   bufferPool
-	// guard returns an error for an address that the proxy must not dial.
-	guard func(netip.Addr) error
+	// guard returns a *refusal for an address that is not public.
+	guard  func(netip.Addr) error
+	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// New returns a gateway with no gates.
-func New(options Options) *Gateway {
-	upstream := newTransport(&net.Dialer{Timeout: dialTimeout})
+// New returns a gateway with no gates. It writes nothing until a run needs the installation's CA.
+func New(options Options) (*Gateway, error) {
+	network, err := newNetwork(options.Env)
+	if err != nil {
+		return nil, err
+	}
+	upstream := network.transport()
 	upstream.MaxIdleConnsPerHost = maxIdleUpstream
 	// A long silence is normal while a model thinks, so only a ping tells it from a dead connection.
 	upstream.HTTP2 = &http.HTTP2Config{SendPingTimeout: time.Minute}
-	return &Gateway{anthropic: options.Anthropic, log: options.Log, upstream: upstream, guard: guardAddress}
+	return &Gateway{
+		log: options.Log, network: network, authority: &authority{data: options.Data, extraCAs: network.extraCAs}, upstream: upstream,
+		guard: guardAddress, lookup: net.DefaultResolver.LookupNetIP,
+	}, nil
 }
 
 // Close drops the connections that are kept alive. Close every Gate first.
 func (g *Gateway) Close() { g.upstream.CloseIdleConnections() }
-
-func newTransport(dialer *net.Dialer) *http.Transport {
-	return &http.Transport{
-		DialContext:         dialer.DialContext,
-		ForceAttemptHTTP2:   true,
-		TLSHandshakeTimeout: handshakeTimeout,
-		IdleConnTimeout:     idleTimeout,
-		MaxIdleConns:        maxIdleUpstream,
-		DisableCompression:  true,
-		WriteBufferSize:     bufferSize,
-	}
-}
 
 // bufferPool spares each forwarded response an allocation.
 type bufferPool struct{ pool sync.Pool }

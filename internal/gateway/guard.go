@@ -5,30 +5,12 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"syscall"
 )
 
-// refusal is the guard's verdict on an address that is not public.
-type refusal struct {
-	address netip.Addr
-	kind    string
-}
+// refusal says why an agent may not reach a destination.
+type refusal struct{ why string }
 
-func (r *refusal) Error() string { return fmt.Sprintf("%s is %s", r.address, r.kind) }
-
-// guardedDialer judges each address just before it is dialled, so that no DNS answer gets around the guard.
-func guardedDialer(guard func(netip.Addr) error) *net.Dialer {
-	return &net.Dialer{
-		Timeout: dialTimeout,
-		Control: func(_, address string, _ syscall.RawConn) error {
-			target, err := netip.ParseAddrPort(address)
-			if err != nil {
-				return err
-			}
-			return guard(target.Addr())
-		},
-	}
-}
+func (r *refusal) Error() string { return r.why }
 
 // guardAddress refuses all but public addresses. The host's own are listed anew each time, since they change.
 func guardAddress(address netip.Addr) error {
@@ -37,7 +19,7 @@ func guardAddress(address netip.Addr) error {
 		return fmt.Errorf("list this host's addresses: %w", err)
 	}
 	if kind := classify(address, own); kind != "" {
-		return &refusal{address, kind}
+		return &refusal{fmt.Sprintf("%s is %s", address.Unmap(), kind)}
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func TestUsageIsReadWhereverChunksAreCut(t *testing.T) {
 			rest = rest[cut:]
 		}
 		assert.True(t, r.ended)
-		assert.Equal(t, Outcome{Accepted: true, Usage: Usage{Model: "served", Tokens: streamedTokens}}, r.outcome(Upstream{}, new(sentBody)))
+		assert.Equal(t, Outcome{Accepted: true, Usage: Usage{Model: "served", Tokens: streamedTokens}}, r.outcome(upstream{}, new(sentBody)))
 	})
 }
 
@@ -156,24 +156,24 @@ func TestRequestsAndProbesClassifyFaultsAlike(t *testing.T) {
 		})
 		require.NoError(t, err)
 		t.Cleanup(model.Close)
-		b := newBed(t, model.URL(), func(g *Gateway) { g.anthropic.APIKey = scripted.Key })
+		b := newBed(t, model.URL(), scriptedKey)
 		got := b.do(b.post(messagesPath, "{}"))
 		fault := b.outcome().Fault
 		assert.Equal(t, c.want, fault.Class, c.message)
 		assert.Zero(t, b.outcome().Usage)
 		assert.NotContains(t, fault.Error(), scripted.Key)
 		assert.Equal(t, c.want.OfAccount(), got.header.Get(shouldRetry) == "false")
-		assert.Equal(t, fault, b.gate.gateway.Probe(t.Context(), ""))
+		assert.Equal(t, fault, b.gate.gateway.Probe(t.Context(), b.gate.run.Agent))
 	}
 }
 
 func TestProbeAsksForOneToken(t *testing.T) {
 	model, err := scripted.Start(scripted.Echo)
 	require.NoError(t, err)
-	gateway := newBed(t, model.URL(), func(g *Gateway) { g.anthropic.APIKey = scripted.Key }).gate.gateway
-	assert.NoError(t, gateway.Probe(t.Context(), "chosen"))
+	gate := newBed(t, model.URL(), scriptedKey, func(s *setUp) { s.Model = "chosen" }).gate
+	assert.NoError(t, gate.gateway.Probe(t.Context(), gate.run.Agent))
 	model.Close()
 	assert.JSONEq(t, `{"model":"chosen","max_tokens":1,"messages":[{"role":"user","content":"ping"}]}`, string(model.Requests()[0].Body))
-	fault, _ := errors.AsType[*Fault](gateway.Probe(t.Context(), ""))
+	fault, _ := errors.AsType[*Fault](gate.gateway.Probe(t.Context(), gate.run.Agent))
 	assert.Equal(t, Unavailable, fault.Class)
 }

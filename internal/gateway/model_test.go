@@ -68,7 +68,7 @@ func TestAuthTokenReplacesThePlaceholder(t *testing.T) {
 		assert.Equal(t, "Bearer "+realKey, r.Header.Get("Authorization"))
 		assert.Empty(t, r.Header.Values("X-Api-Key"))
 	})
-	b := newBed(t, api.URL, func(g *Gateway) { g.anthropic.APIKey, g.anthropic.AuthToken = "", realKey })
+	b := newBed(t, api.URL, func(s *setUp) { s.Key, s.AuthToken = s.AuthToken, s.Key })
 	assert.Equal(t, http.StatusOK, b.do(b.post(messagesPath, "{}")).status)
 }
 
@@ -173,7 +173,7 @@ func BenchmarkModelRequest(b *testing.B) {
 	model, err := scripted.Start(scripted.Echo)
 	require.NoError(b, err)
 	b.Cleanup(model.Close)
-	bed := newBed(b, model.URL(), func(g *Gateway) { g.anthropic.APIKey = scripted.Key })
+	bed := newBed(b, model.URL(), scriptedKey)
 	body := `{"stream":true,"system":"` + strings.Repeat("x", 50<<10) + `","messages":[{"role":"user","content":"hi"}]}`
 	for _, route := range []struct{ name, url, key string }{
 		{"direct", model.URL(), scripted.Key}, {"gate", "http://" + bed.address, bed.gate.Key()},

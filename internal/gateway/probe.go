@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"hubkeeper/internal/agent"
 )
 
 const (
@@ -21,35 +23,39 @@ const (
 // lenient reads what a JavaScript client or a proxy may write.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-// Probe asks model, or a small one if that is empty, for one token, which shows whether the key and its billing work.
+// Probe asks the agent's model, or a small one if it names none, for one token, which shows whether the key and its billing work.
 // A probe that succeeds is billed for about ten input tokens and one output token: far below a tenth of a cent.
 // Its error is a *Fault. One of class Rejected says nothing against the key: the API may not know the model.
-func (g *Gateway) Probe(ctx context.Context, model string) error {
+func (g *Gateway) Probe(ctx context.Context, a *agent.Agent) error {
+	api, fault := upstreamOf(a)
+	if fault != nil {
+		return fault
+	}
 	body, err := json.Marshal(map[string]any{
-		"model": cmp.Or(model, probeModel), "max_tokens": 1,
+		"model": cmp.Or(a.Model, probeModel), "max_tokens": 1,
 		"messages": []map[string]string{{"role": "user", "content": ProbePrompt}},
 	}, lenient)
 	if err != nil {
-		return g.anthropic.unreachable(err)
+		return api.unreachable(err)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.anthropic.BaseURL.JoinPath(messagesPath).String(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, api.baseURL.JoinPath(messagesPath).String(), bytes.NewReader(body))
 	if err != nil {
-		return g.anthropic.unreachable(err)
+		return api.unreachable(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Anthropic-Version", apiVersion)
-	g.anthropic.authorize(request.Header)
+	api.authorize(request.Header)
 	response, err := g.upstream.RoundTrip(request)
 	if err != nil {
-		return g.anthropic.unreachable(err)
+		return api.unreachable(err)
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
 	switch {
 	case err != nil:
-		return g.anthropic.unreachable(err)
+		return api.unreachable(err)
 	case response.StatusCode != http.StatusOK:
-		return g.anthropic.refusal(response.StatusCode, answer)
+		return api.refusal(response.StatusCode, answer)
 	}
 	return nil
 }

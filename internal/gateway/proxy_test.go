@@ -16,10 +16,10 @@ import (
 )
 
 // admitLoopback lets a test's own server stand in for a public one.
-func admitLoopback(g *Gateway) {
-	g.guard = func(address netip.Addr) error {
+func admitLoopback(s *setUp) {
+	s.guard = func(address netip.Addr) error {
 		if !address.IsLoopback() {
-			return &refusal{address, "not the test's"}
+			return &refusal{"not the test's"}
 		}
 		return nil
 	}

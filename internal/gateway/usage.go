@@ -134,14 +134,14 @@ func (r *reading) take(message wireMessage) {
 }
 
 // outcome fills in from sizes what the response did not say.
-func (r *reading) outcome(upstream Upstream, request *sentBody) Outcome {
+func (r *reading) outcome(api upstream, request *sentBody) Outcome {
 	outcome := Outcome{Accepted: r.failure == nil, Usage: Usage{Model: r.model, Estimated: !r.counted, Tokens: Tokens{
 		Input: r.usage.Input, Output: r.usage.Output, CacheRead: r.usage.CacheRead,
 		CacheWrite5m: max(r.usage.CacheWrite-r.usage.Lifetimes.Hour, 0), CacheWrite1h: r.usage.Lifetimes.Hour,
 	}}}
 	usage := &outcome.Usage
 	if r.failure != nil {
-		outcome.Fault = upstream.fault(http.StatusOK, *r.failure)
+		outcome.Fault = api.fault(http.StatusOK, *r.failure)
 	} else if !r.counted && usage.Total() == 0 {
 		usage.Input = request.guess().Input
 	}
