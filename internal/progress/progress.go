@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
 	"hubkeeper/internal/plaintext"
@@ -20,8 +21,8 @@ const clearLine = "\r\x1b[K"
 
 // Line is work in progress. Its methods are safe for concurrent use.
 type Line struct {
-	done, total atomic.Int64
-	stop        func()
+	done, total, bytes atomic.Int64
+	stop               func()
 }
 
 // Start draws on out, if that is a terminal, until Stop. The line has the time taken, and a count once a total is set.
@@ -46,6 +47,12 @@ func (l *Line) Expect(total int) { l.total.Store(int64(total)) }
 // Step counts one as done.
 func (l *Line) Step() { l.done.Add(1) }
 
+// Write counts bytes as moved, and keeps none.
+func (l *Line) Write(p []byte) (int, error) {
+	l.bytes.Add(int64(len(p)))
+	return len(p), nil
+}
+
 // Stop clears the line. It is safe to repeat.
 func (l *Line) Stop() { l.stop() }
 
@@ -64,6 +71,9 @@ func (l *Line) draw(out *os.File, label string, stopping <-chan struct{}) {
 		text := label
 		if total := l.total.Load(); total > 0 {
 			text += fmt.Sprintf(": %d of %d", l.done.Load(), total)
+		}
+		if moved := l.bytes.Load(); moved > 0 {
+			text += ", " + humanize.IBytes(uint64(moved))
 		}
 		text += fmt.Sprintf(" (%.1f s)", time.Since(began).Seconds())
 		// A line that wraps cannot be drawn over.

@@ -53,8 +53,12 @@ func (s *Store) UnretiredGenerations(ctx context.Context, limit int) ([]Generati
 
 // AdvanceGeneration reads g afresh, lets advance work on its files, and stores the result. The row stays locked
 // meanwhile, so that one host at a time touches those files, and a crash frees them at once.
+// It waits for a backup that is taking hold of such files.
 func (s *Store) AdvanceGeneration(ctx context.Context, g *Generation, advance func() error) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock_shared($1)`, lockGenerationFiles); err != nil {
+			return err
+		}
 		err := tx.QueryRow(ctx, `SELECT `+rotationColumns+` FROM rotations WHERE conversation_id = $1 AND generation = $2 FOR NO KEY UPDATE`,
 			g.ConversationID, g.Generation).Scan(g.Rotation.fields()...)
 		if errors.Is(err, pgx.ErrNoRows) {

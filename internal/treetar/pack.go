@@ -73,7 +73,7 @@ func (p *packer) excuse(err error, as string) error {
 			p.leftOut.First = as
 		}
 		return nil
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ELOOP), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.ENXIO), errors.Is(err, unix.EINVAL):
+	case isGone(err):
 		return nil
 	}
 	return fmt.Errorf("pack %q: %w", as, err)
