@@ -69,7 +69,7 @@ type meddler struct {
 }
 
 func (m *meddler) Write(p []byte) (int, error) {
-	if m.Len() == 0 {
+	if m.Len() == 0 && len(p) > 0 {
 		m.meddle()
 	}
 	return m.Buffer.Write(p)
