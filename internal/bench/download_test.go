@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -16,7 +17,6 @@ import (
 	"hubkeeper/internal/gateway/gatewaytest"
 	"hubkeeper/internal/hubtest"
 	"hubkeeper/internal/scripted"
-	"hubkeeper/internal/testbed"
 )
 
 const downloadBytes = 200_000_000
@@ -41,12 +41,17 @@ func BenchmarkDownload(b *testing.B) {
 	// Only the CLI's process has the gateway's address, which the shim filled in.
 	const asAgent = `export $(cat /proc/[0-9]*/environ 2>/dev/null | grep -zE '^(https_proxy=http://127|CURL_CA_BUNDLE=|TOKEN=)' | tr '\0' ' '); `
 	sandbox := containerOf(b, hub, "fetcher")
-	unconfined := dockerOutput(b, "run", "--detach", "--rm", "--network=host", "-v", site.CAFile+":/ca.pem:ro", "--user=0", "-e", "CURL_CA_BUNDLE=/ca.pem", testbed.Image(b), "sleep", "600")
-	b.Cleanup(func() { dockerOutput(b, "rm", "--force", unconfined) })
-	fetch := func(container, prelude, host string) func() time.Duration {
+	onHost := func(script string) *exec.Cmd {
+		cmd := exec.CommandContext(b.Context(), "sh", "-c", script)
+		cmd.Env = []string{"PATH=/usr/bin:/bin", "CURL_CA_BUNDLE=" + site.CAFile}
+		return cmd
+	}
+	inSandbox := func(script string) *exec.Cmd { return docker("exec", sandbox, "sh", "-c", asAgent+script) }
+	fetch := func(shell func(string) *exec.Cmd, host string) func() time.Duration {
 		return func() time.Duration {
-			output := dockerOutput(b, "exec", container, "sh", "-c",
-				prelude+`curl -sS --noproxy '' -o /dev/null -H "Authorization: Bearer $TOKEN" -w '%{size_download} %{time_total}s' https://`+host)
+			raw, err := shell(`curl -q -sS --noproxy '' -o /dev/null -H "Authorization: Bearer $TOKEN" -w '%{size_download} %{time_total}s' https://` + host).CombinedOutput()
+			output := string(raw)
+			require.NoError(b, err, output)
 			size, took, _ := strings.Cut(output, " ")
 			require.Equal(b, strconv.Itoa(downloadBytes), size, output)
 			duration, err := time.ParseDuration(took)
@@ -57,7 +62,7 @@ func BenchmarkDownload(b *testing.B) {
 	shim, err := strconv.Atoi(dockerOutput(b, "inspect", "--format={{.State.Pid}}", sandbox))
 	require.NoError(b, err)
 	before := peakResident(b, supervisor.Pid) + peakResident(b, shim)
-	times := interleave(7, fetch(unconfined, "", tunnelled), fetch(sandbox, asAgent, tunnelled), fetch(sandbox, asAgent, terminated))
+	times := interleave(5, fetch(onHost, tunnelled), fetch(inSandbox, tunnelled), fetch(inSandbox, terminated))
 	growth := peakResident(b, supervisor.Pid) + peakResident(b, shim) - before
 	report(b,
 		row{work: "Download 200 MB, tunnelled, median", ours: times[1].percentile(50), baseline: times[0].percentile(50), maxRatio: 2},

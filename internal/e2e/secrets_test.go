@@ -79,7 +79,7 @@ func TestAgentClonesAndPushesWithASecretThatItNeverHolds(t *testing.T) {
 	const first, second = "made-up-forge-token-1", "made-up-forge-token-2"
 	f := newForge(t, first)
 	proxy := gatewaytest.NewProxy(t, f.Port)
-	h := hubtest.Start(t, obey(nil), "HTTPS_PROXY="+proxy.URL, "SSL_CERT_FILE="+f.CAFile, "HUBKEEPER_LOG_LEVEL=debug")
+	h := hubtest.Start(t, obey(nil), "HTTPS_PROXY="+proxy.URL, "SSL_CERT_FILE="+f.CAFile)
 	direct, proxied := "127.0.0.1:"+f.Port, gatewaytest.Name
 	applyEgressAgents(t, h, fmt.Sprintf(`agents:
   coder:
@@ -139,6 +139,8 @@ func allRows(t *testing.T, url string) (all string) {
 	conn, err := pgx.Connect(t.Context(), url)
 	require.NoError(t, err)
 	defer conn.Close(t.Context())
-	require.NoError(t, conn.QueryRow(t.Context(), `SELECT schema_to_xml(current_schema(), true, false, '')::text`).Scan(&all))
+	require.NoError(t, conn.QueryRow(t.Context(), `
+		SELECT string_agg(query_to_xml(format('SELECT whole::text FROM %I whole', tablename), true, false, '')::text, '')
+		FROM pg_tables WHERE schemaname = current_schema()`).Scan(&all))
 	return all
 }
