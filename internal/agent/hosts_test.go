@@ -9,9 +9,9 @@ import (
 
 func TestHostPatternHasOneSpelling(t *testing.T) {
 	for text, want := range map[string]HostPattern{
-		" GitHub.com. ": "github.com", "*.Example.com:08443": "*.example.com:8443", "[::1]": "::1", "[0::1]:80": "[::1]:80", "::ffff:10.0.0.1": "10.0.0.1",
+		"GitHub.com.": "github.com", "*.Example.com:08443": "*.example.com:8443", "[::1]": "::1", "[0::1]:80": "[::1]:80", "::ffff:10.0.0.1": "10.0.0.1",
 	} {
-		got, err := ParseHostPattern(text)
+		got, err := ParseHostPattern(" " + text + " ")
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}

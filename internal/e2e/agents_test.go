@@ -149,7 +149,9 @@ func TestAgentHasItsOwnCapsCeilingAndBudget(t *testing.T) {
 	h.ReplyAs("brief", "brief", "one")
 	h.Reply("brief", "two")
 	assert.Greater(t, h.Show("brief").Session.Generation, 1)
-	h.Until("drowsy", func(c api.Conversation) bool { return c.State == store.Asleep && c.Runs[0].StopReason == runstate.IdleCeiling })
+	h.Until("drowsy", func(c api.Conversation) bool {
+		return c.State == store.Asleep && c.Runs[0].StopReason == runstate.IdleCeiling
+	})
 
 	awaitAgentNotice(t, h, held, "budget")
 	h.Apply("agents:\n  thrifty: {daily_budget_usd: 5}")

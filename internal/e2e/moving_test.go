@@ -179,7 +179,8 @@ func TestTheNanoClawPageMovesAGroup(t *testing.T) {
 	_, script, _ := strings.Cut(hubtest.ReadFile(t, "../../docs/nanoclaw.md"), "```sh\n")
 	script, _, _ = strings.Cut(script, "```")
 	sh := exec.CommandContext(t.Context(), "sh", "-ec", `hubkeeper() { "$BINARY" "$@"; }; `+script)
-	sh.Dir, sh.Env = checkout, append(h.Command(t.Context()).Env, "BINARY="+testbed.Binary(t), "FOLDER=main", "GROUP_ID=ag-1", "SESSION="+facts.ID)
+	sh.Dir, sh.Env = checkout, h.Command(t.Context()).Env
+	sh.Env = append(sh.Env, "BINARY="+testbed.Binary(t), "FOLDER=main", "GROUP_ID=ag-1", "SESSION="+facts.ID)
 	output, err := sh.CombinedOutput()
 	require.NoError(t, err, string(output))
 
