@@ -20,6 +20,7 @@ import (
 	"hubkeeper/internal/store"
 	"hubkeeper/internal/testdb"
 	"hubkeeper/provider/claude"
+	"hubkeeper/rotate"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
@@ -38,7 +39,10 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	t.Parallel()
-	return rig{&Server{Store: testdb.Store(t), Provider: claude.Provider{}, Data: layout.Data(t.TempDir()), Token: "token", Log: zerolog.Nop(), Host: idleHost{}}, t}
+	archives := &rotate.Archives{Store: testdb.Store(t), Provider: claude.Provider{}, Data: layout.Data(t.TempDir())}
+	return rig{&Server{
+		Store: archives.Store, Provider: archives.Provider, Data: archives.Data, Archives: archives, Token: "token", Log: zerolog.Nop(), Host: idleHost{},
+	}, t}
 }
 
 // idleHost has no loops.

@@ -182,7 +182,7 @@ func TestImageBuildCommand(t *testing.T) {
 
 	// The test bed's own image is built this way from the vendor's binary, which takes too long to copy here.
 	require.NoError(t, os.WriteFile(filepath.Join(cliDir, "claude"), []byte("#!/bin/sh\necho from the folder\n"), 0o700))
-	assert.Equal(t, "Built "+tag+".\n", hub.OK(build...))
+	assert.Equal(t, "Built "+tag+". Each conversation takes it up at its next wake.\n", hub.OK(build...))
 	t.Cleanup(func() { dockerCommand(t, "rmi", tag) })
 	assert.Equal(t, "from the folder\n", dockerCommand(t, "run", "--rm", "--network=none", tag, "claude"))
 }
