@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -76,7 +77,7 @@ func main() {
 		os.Args = append(os.Args, "--help")
 	}
 	env := config.ParseEnvironment(os.Environ())
-	err := kong.Parse(&commands{},
+	err := kong.Parse(grammarFor(os.Args[1]),
 		kong.Name("hubkeeper"),
 		kong.Description("A supervisor for long-lived coding agents: a hub never goes silent, and never forgets."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
@@ -92,6 +93,17 @@ func main() {
 		warn(strings.ReplaceAll(err.Error(), "\n", "; "))
 		os.Exit(1)
 	}
+}
+
+// grammarFor returns only the command that is named, because building all of them takes a quarter of a short call.
+// Help, completion and a misspelt name need the whole.
+func grammarFor(name string) any {
+	for field := range reflect.TypeFor[commands]().Fields() {
+		if strings.ToLower(field.Name) == name && field.Type != reflect.TypeFor[completionCommand]() {
+			return reflect.New(reflect.StructOf([]reflect.StructField{{Name: field.Name, Type: field.Type, Tag: field.Tag}})).Interface()
+		}
+	}
+	return &commands{}
 }
 
 // warn prints one line beside a command's output.

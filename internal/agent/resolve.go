@@ -23,10 +23,13 @@ const (
 	maxDays = 100_000
 )
 
+// maxWord is checked apart from its pattern, in which so long a count would slow every start of the program.
+const maxWord = 500
+
 var (
 	// validName fits in an image's tag, a URL and a metric's label.
 	validName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
-	validWord    = regexp.MustCompile(`^[A-Za-z0-9][!-~]{0,499}$`)
+	validWord    = regexp.MustCompile(`^[A-Za-z0-9][!-~]*$`)
 	validPackage = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]+(:[a-z0-9]+)?(=[A-Za-z0-9.+:~-]+)?$`)
 )
 
@@ -59,7 +62,7 @@ func resolve(at place, name string, s spec, settings config.Config) *Agent {
 }
 
 func word(at place, value, fallback string) string {
-	at.require(value == "" || validWord.MatchString(value), "takes one word of ASCII")
+	at.require(value == "" || len(value) <= maxWord && validWord.MatchString(value), "takes one word of ASCII")
 	return cmp.Or(value, fallback)
 }
 
