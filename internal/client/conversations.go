@@ -11,9 +11,7 @@ import (
 
 // Conversations returns the largest page of those whose names sort after the given one.
 func (c *Client) Conversations(ctx context.Context, after string) (api.Page[api.Summary], error) {
-	return fetch[api.Page[api.Summary]](ctx, c, call{
-		method: http.MethodGet, path: "/v1/conversations", query: url.Values{"cursor": {after}, "limit": {"1000"}},
-	})
+	return c.ConversationPage(ctx, url.Values{"cursor": {after}, "limit": {"1000"}})
 }
 
 // Conversation returns one.
