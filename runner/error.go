@@ -9,6 +9,11 @@ const (
 	ImageMissing Cause = "image_missing"
 	ShimUnusable Cause = "shim_unusable"
 	StartRefused Cause = "start_refused"
+	// Unschedulable means that no machine can take the run, and OverQuota that the installation may have no more.
+	Unschedulable Cause = "unschedulable"
+	OverQuota     Cause = "over_quota"
+	// NetworkOpen means that the run could have reached more than its gateway.
+	NetworkOpen Cause = "network_open"
 )
 
 // Error is a failure to start runs, with what an operator should do about it. Its text is one line.

@@ -16,6 +16,7 @@ type Runner interface {
 	// Check reports, as an *Error, why no run of image could start now.
 	Check(ctx context.Context, image string) error
 	// Start launches a run. ctx bounds the start alone, and a failed or cancelled start leaves nothing behind.
+	// One that is cancelled while something holds it up returns an *Error that names that, and wraps ctx's.
 	Start(ctx context.Context, spec Spec) (Run, error)
 	// Locate returns the path at which a run sees mount.
 	Locate(mount Mount) string
@@ -45,6 +46,7 @@ type Spec struct {
 	Workspace, Home Mount
 	Mounts          []Mount
 	Limits          Limits
+	Placement       Placement
 	// Gateway is called once, before the shim starts, with the listener on which the shim's connections arrive.
 	// It must not block. The runner closes the listener when the run is over.
 	Gateway func(net.Listener)
@@ -71,6 +73,21 @@ type Limits struct {
 	Pids        int64
 	// ShmBytes is the size of /dev/shm. Zero is the runner's own default.
 	ShmBytes int64
+}
+
+// Placement narrows where a run may stand. A runner with one place to offer ignores it.
+type Placement struct {
+	// NodeSelector holds labels that the machine must have.
+	NodeSelector map[string]string
+	Tolerations  []Toleration
+	// RuntimeClass names a container runtime that the machines offer, such as gVisor.
+	RuntimeClass string
+}
+
+// Toleration admits a run to machines with a taint. The fields are those of Kubernetes.
+type Toleration struct {
+	Key, Operator, Value, Effect string
+	Seconds                      *int64
 }
 
 // Run is one started sandbox.
@@ -114,6 +131,8 @@ const (
 type Exit struct {
 	Reason ExitReason
 	Code   int
+	// Detail, if the runner knows more, is a clause such as "its pod was deleted".
+	Detail string
 }
 
 // ExitReason is why a run ended, in our words and not an engine's.
@@ -124,6 +143,8 @@ const (
 	Exited      ExitReason = "exited"
 	Killed      ExitReason = "killed"
 	OutOfMemory ExitReason = "out_of_memory"
+	// Evicted means that the run's machine was emptied, or was short of something.
+	Evicted ExitReason = "evicted"
 	// LeaseLost means that the shim ended the run because the supervisor's beats stopped.
 	LeaseLost ExitReason = "lease_lost"
 )

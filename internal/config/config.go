@@ -44,6 +44,7 @@ type Config struct {
 
 	Runner        Runner
 	DockerHost    string
+	Cluster       Cluster
 	Image         string
 	MaxContainers int
 	MemoryLimit   int64
@@ -70,8 +71,9 @@ type Runner string
 
 // The runners.
 const (
-	RunnerDocker  Runner = "docker"
-	RunnerProcess Runner = "process"
+	RunnerDocker     Runner = "docker"
+	RunnerKubernetes Runner = "kubernetes"
+	RunnerProcess    Runner = "process"
 )
 
 // Environment maps variables to their values.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"hubkeeper/provider"
@@ -25,7 +26,7 @@ type setting struct {
 }
 
 func settings(c *Config) []setting {
-	return append([]setting{
+	return slices.Concat([]setting{
 		{
 			name: "ANTHROPIC_API_KEY", value: token(&c.AnthropicAPIKey), secret: true,
 			help: "The key that the gateway adds to Claude's model requests. It never enters a container.",
@@ -130,8 +131,8 @@ func settings(c *Config) []setting {
 			help: "With less than this free in the data directory, `status`, `doctor` and an alert say so.",
 		},
 		{
-			name: "HUBKEEPER_RUNNER", value: oneOf(&c.Runner, RunnerDocker, RunnerProcess), fallback: string(RunnerDocker),
-			help: "`process` runs the CLI from `PATH` with no container, and isolates nothing.",
+			name: "HUBKEEPER_RUNNER", value: oneOf(&c.Runner, RunnerDocker, RunnerKubernetes, RunnerProcess), fallback: string(RunnerDocker),
+			help: "`kubernetes` runs each CLI in a pod. `process` runs it from `PATH` with no container, and isolates nothing.",
 		},
 		{name: "DOCKER_HOST", value: token(&c.DockerHost), help: "The Docker engine, on this machine. Unset, Docker's default socket."},
 		{
@@ -157,7 +158,7 @@ func settings(c *Config) []setting {
 			name: "HUBKEEPER_LOG_LEVEL", value: logLevel(&c.LogLevel), fallback: "info",
 			help: "Only `debug` can show what agents and the database print.",
 		},
-	}, channelSettings(&c.Channels)...)
+	}, channelSettings(&c.Channels), clusterSettings(&c.Cluster))
 }
 
 func defaultProvider(env Environment) string {
