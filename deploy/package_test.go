@@ -148,6 +148,7 @@ func checkTarball(t *testing.T, tarball string) {
 	unpacked, prefix := t.TempDir(), testbed.Dir(t)
 	sh := newShell(t, unpacked, "PREFIX="+prefix)
 	sh.run("tar", "-xzf", tarball, "--strip-components=1")
+	assert.Equal(t, hubtest.ReadFile(t, "alerts.yml"), hubtest.ReadFile(t, unpacked+"/deploy/chart/rules.yml"))
 	sh.run("deploy/install")
 	program, settings := prefix+"/bin/hubkeeper", prefix+"/etc/hubkeeper/hubkeeper.env"
 	assertPrivate(t, settings)

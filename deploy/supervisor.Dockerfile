@@ -1,4 +1,4 @@
-# The supervisor, for compose.yml. The context is the folder that holds a static hubkeeper binary.
+# The supervisor, for compose.yml and the Helm chart. The context is the folder that holds a static hubkeeper binary.
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 RUN dpkg -s ca-certificates >/dev/null 2>&1 || { \
