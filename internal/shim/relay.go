@@ -16,14 +16,18 @@ func startRelay(socket string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	go relayAll(listener, socket)
+	go relayAll(listener, dialSocket(socket))
 	return "http://" + listener.Addr().String(), nil
 }
 
-// relayAll joins each connection to one of its own to the gateway's socket.
-func relayAll(listener *net.TCPListener, socket string) {
+func dialSocket(socket string) func() (halfCloser, error) {
+	return func() (halfCloser, error) { return net.DialUnix("unix", nil, &net.UnixAddr{Name: socket, Net: "unix"}) }
+}
+
+// relayAll joins each connection to a newly dialled one.
+func relayAll(listener net.Listener, dial func() (halfCloser, error)) {
 	for {
-		client, err := listener.AcceptTCP()
+		client, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -31,28 +35,29 @@ func relayAll(listener *net.TCPListener, socket string) {
 			time.Sleep(acceptPause)
 			continue
 		}
-		go relay(client, socket)
+		go func() {
+			defer client.Close()
+			if gateway, err := dial(); err == nil {
+				defer gateway.Close()
+				join(client.(halfCloser), gateway)
+			}
+		}()
 	}
 }
 
-func relay(client *net.TCPConn, socket string) {
-	defer client.Close()
-	gateway, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket, Net: "unix"})
-	if err != nil {
-		return
-	}
-	defer gateway.Close()
+// join returns once both directions have ended.
+func join(a, b halfCloser) {
 	sent := make(chan struct{})
 	go func() {
-		pour(gateway, client)
+		pour(b, a)
 		close(sent)
 	}()
-	pour(client, gateway)
+	pour(a, b)
 	<-sent
 }
 
 type halfCloser interface {
-	io.ReadWriter
+	io.ReadWriteCloser
 	CloseRead() error
 	CloseWrite() error
 }

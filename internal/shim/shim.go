@@ -59,38 +59,50 @@ func CodeOf(status syscall.WaitStatus) int {
 	return status.ExitStatus()
 }
 
-// Main runs `hubkeeper shim SOCKET COMMAND [ARG...]`, given what follows "shim", and returns the exit code.
+// Main runs `hubkeeper shim`, given the arguments that follow, and returns the exit code.
 func Main(args []string) int {
-	if len(args) == 2 && args[0] == shellFlag {
+	switch {
+	case len(args) < 2:
+		return sayLastWords(codeFailed, errors.New("usage: hubkeeper shim SOCKET COMMAND [ARG...]; `hubkeeper serve` runs this for you"))
+	case args[0] == shellFlag:
 		return serveShell(args[1])
+	case args[0] == linkFlag:
+		return serveLink(args[1])
 	}
-	code, err := supervise(args)
+	code, err := supervise(args[0], args[1:], notifyOfStops())
 	// The killing comes first, because a write to a dead supervisor's pipe is fatal.
-	if err = errors.Join(err, killDescendants()); err != nil {
-		said := make(chan struct{})
-		go func() {
-			fmt.Fprintln(os.Stderr, "hubkeeper shim:", err)
-			close(said)
-		}()
-		select {
-		case <-said:
-		case <-time.After(lastWordsTimeout):
-		}
+	return sayLastWords(code, errors.Join(err, killDescendants()))
+}
+
+// sayLastWords prints err, if there is one, and returns code.
+func sayLastWords(code int, err error) int {
+	if err == nil {
+		return code
+	}
+	said := make(chan struct{})
+	go func() {
+		fmt.Fprintln(os.Stderr, "hubkeeper shim:", err)
+		close(said)
+	}()
+	select {
+	case <-said:
+	case <-time.After(lastWordsTimeout):
 	}
 	return code
 }
 
-func supervise(args []string) (int, error) {
-	if len(args) < 2 {
-		return codeFailed, errors.New("usage: hubkeeper shim SOCKET COMMAND [ARG...]; `hubkeeper serve` runs this for you")
-	}
-	socket, argv := args[0], args[1:]
+// notifyOfStops returns a channel apart from that of exits, so that a storm of those cannot crowd out a request to stop.
+func notifyOfStops() chan os.Signal {
+	stops := make(chan os.Signal, 8)
+	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, KillSignal)
+	return stops
+}
+
+func supervise(socket string, argv []string, stops <-chan os.Signal) (int, error) {
 	if err := takeCharge(); err != nil {
 		return codeFailed, err
 	}
-	// Apart, so that a storm of exits cannot crowd out a request to stop.
-	stops, exits := make(chan os.Signal, 8), make(chan os.Signal, 1)
-	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, KillSignal)
+	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 
 	held, lost := make(chan struct{}, 1), make(chan error, 1)

@@ -34,7 +34,7 @@ func TestRelayKeepsOneDirectionOpenAfterTheOtherEnds(t *testing.T) {
 	port, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	require.NoError(t, err)
 	defer port.Close()
-	go relayAll(port, socket)
+	go relayAll(port, dialSocket(socket))
 
 	for _, clientFirst := range []bool{true, false} {
 		client, err := net.DialTCP("tcp4", nil, port.Addr().(*net.TCPAddr))

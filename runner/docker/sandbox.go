@@ -34,16 +34,11 @@ func (r *Runner) containerName(runID string) string {
 	return "hubkeeper-" + rundir.Digest(r.installation) + "-" + runID
 }
 
-// etcFiles replace the image's own. The engine writes no hosts file for a container without a network,
-// and git and ssh refuse a user who has no name.
+// etcFiles replace the image's own. The engine writes no hosts file for a container without a network.
 func etcFiles(home string) map[string]string {
-	uid, gid := agentfs.Owner()
-	return map[string]string{
-		"hosts": "127.0.0.1\tlocalhost " + hostname + "\n::1\tip6-localhost ip6-loopback\n",
-		"passwd": fmt.Sprintf("root:x:0:0:root:/root:/bin/bash\nagent:x:%d:%d:agent:%s:/bin/bash\n", uid, gid, home) +
-			"nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
-		"group": fmt.Sprintf("root:x:0:\nagent:x:%d:\nnogroup:x:65534:\n", gid),
-	}
+	files := rundir.UserFiles(home)
+	files["hosts"] = "127.0.0.1\tlocalhost " + hostname + "\n::1\tip6-localhost ip6-loopback\n"
+	return files
 }
 
 func (r *Runner) containerConfig(spec runner.Spec) *container.Config {

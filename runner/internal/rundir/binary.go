@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -15,28 +16,59 @@ import (
 	"hubkeeper/runner"
 )
 
-// Check reports, as a *runner.Error, why no run could be given a shim. It puts the shim's copy in place,
+// ShimName is the name of the shim's copy.
+const ShimName = "hubkeeper"
+
+// Shim is the copy of the binary that one host's runs execute.
+type Shim struct {
+	// Dir holds the copy.
+	Dir string
+	// binary is opened once, so an upgrade that replaces the file changes nothing for this supervisor.
+	binary    *os.File
+	binaryErr error
+
+	mu     sync.Mutex
+	staged bool
+}
+
+// OpenShim leaves it to Stage to report a binary that cannot be the shim, so that old runs can still be cleared.
+// static demands one that needs no libraries.
+func OpenShim(binary, dir string, static bool) *Shim {
+	s := &Shim{Dir: dir}
+	s.binary, s.binaryErr = openBinary(binary, static)
+	return s
+}
+
+// Close lets go of the binary.
+func (s *Shim) Close() error {
+	if s.binary == nil {
+		return nil
+	}
+	return s.binary.Close()
+}
+
+// Stage reports, as a *runner.Error, why no run could be given a shim. It puts the copy in place,
 // and puts it back if it was deleted.
-func (h *Host) Check() error {
-	if h.binaryErr != nil {
-		return h.binaryErr
+func (s *Shim) Stage() error {
+	if s.binaryErr != nil {
+		return s.binaryErr
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if err := errors.Join(os.MkdirAll(h.dir, 0o700), os.MkdirAll(h.shimDir, 0o700), os.Chmod(h.shimDir, 0o711)); err != nil {
-		return h.unwritable(err)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := errors.Join(os.MkdirAll(s.Dir, 0o700), os.Chmod(s.Dir, 0o711)); err != nil {
+		return Unwritable(err, s.Dir)
 	}
-	staged := filepath.Join(h.shimDir, ShimName)
-	if !h.staged || unix.Access(staged, unix.F_OK) != nil {
-		if err := h.copyBinary(staged); err != nil {
-			return h.unwritable(err)
+	staged := filepath.Join(s.Dir, ShimName)
+	if !s.staged || unix.Access(staged, unix.F_OK) != nil {
+		if err := s.copyBinary(staged); err != nil {
+			return Unwritable(err, s.Dir)
 		}
-		h.staged = true
+		s.staged = true
 	}
 	if err := unix.Access(staged, unix.X_OK); err != nil {
 		return &runner.Error{
 			Cause: runner.ShimUnusable, Err: err,
-			Problem: "programs in " + h.shimDir + " cannot run, so the shim cannot",
+			Problem: "programs in " + s.Dir + " cannot run, so the shim cannot",
 			Remedy:  "put HUBKEEPER_DATA_DIR on a file system that is not mounted noexec",
 		}
 	}
@@ -44,8 +76,8 @@ func (h *Host) Check() error {
 }
 
 // copyBinary replaces the copy by a rename, because an earlier supervisor's runs may still be executing the old one.
-func (h *Host) copyBinary(staged string) error {
-	if _, err := h.binary.Seek(0, io.SeekStart); err != nil {
+func (s *Shim) copyBinary(staged string) error {
+	if _, err := s.binary.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
 	// A child forked meanwhile would hold the copy open for writing, and nothing can execute such a file.
@@ -55,14 +87,14 @@ func (h *Host) copyBinary(staged string) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(partial, h.binary)
+	_, err = io.Copy(partial, s.binary)
 	if err := errors.Join(err, partial.Chmod(0o755), partial.Close()); err != nil {
 		return errors.Join(err, os.Remove(partial.Name()))
 	}
 	return os.Rename(partial.Name(), staged)
 }
 
-func openShim(path string, static bool) (*os.File, error) {
+func openBinary(path string, static bool) (*os.File, error) {
 	binary, err := os.Open(path)
 	if err == nil {
 		if err = judge(binary, static); err == nil {

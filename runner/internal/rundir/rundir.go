@@ -12,29 +12,20 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 
 	"hubkeeper/internal/agentfs"
 	"hubkeeper/runner"
 )
 
-// SocketName lies in every run's folder, and ShimName in ShimDir.
-const (
-	SocketName = "gateway.sock"
-	ShimName   = "hubkeeper"
-)
+// SocketName lies in every run's folder.
+const SocketName = "gateway.sock"
 
 var runIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
 
 // Host holds the run folders of one installation on one host.
 type Host struct {
-	dir, shimDir string
-	// binary is opened once, so an upgrade that replaces the file changes nothing for this supervisor.
-	binary    *os.File
-	binaryErr error
-
-	mu     sync.Mutex
-	staged bool
+	dir  string
+	shim *Shim
 }
 
 // Options say where a Host keeps its folders, and what it gives to runs as the shim.
@@ -46,7 +37,7 @@ type Options struct {
 	Static bool
 }
 
-// Open prepares a Host. A binary that cannot be the shim is reported by Check and Create, so that old runs can still be cleared.
+// Open prepares a Host.
 func Open(options Options) (*Host, error) {
 	if options.Installation == "" || options.HostID == "" || options.RunDir == "" {
 		return nil, errors.New("a runner needs an installation, a host id and a folder for its runs")
@@ -57,9 +48,18 @@ func Open(options Options) (*Host, error) {
 		return nil, err
 	}
 	// The shim cannot lie beside the sockets, because /run is commonly mounted noexec.
-	host := &Host{dir: dir, shimDir: filepath.Join(options.DataDir, "shim", owner)}
-	host.binary, host.binaryErr = openShim(options.Shim, options.Static)
-	return host, nil
+	return &Host{dir: dir, shim: OpenShim(options.Shim, filepath.Join(options.DataDir, "shim", owner), options.Static)}, nil
+}
+
+// Check reports, as a *runner.Error, why no run could be given a folder and a shim.
+func (h *Host) Check() error {
+	if err := h.shim.Stage(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(h.dir, 0o700); err != nil {
+		return Unwritable(err, h.dir)
+	}
+	return nil
 }
 
 // Digest turns any names into a short one that is safe in a path or a container's name.
@@ -76,6 +76,14 @@ func CheckID(runID string) error {
 	return nil
 }
 
+// CheckSpec refuses a run with a bad id, or with nothing to run.
+func CheckSpec(spec runner.Spec) error {
+	if len(spec.Argv) == 0 {
+		return fmt.Errorf("run %q has no command", spec.RunID)
+	}
+	return CheckID(spec.RunID)
+}
+
 // Refused reports a start that the host would not allow.
 func Refused(err error, remedy string) *runner.Error {
 	return &runner.Error{Cause: runner.StartRefused, Problem: "cannot start a run (" + OneLine(err) + ")", Remedy: remedy, Err: err}
@@ -85,7 +93,7 @@ func Refused(err error, remedy string) *runner.Error {
 func OneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
 
 // ShimDir returns the folder that holds the shim's copy.
-func (h *Host) ShimDir() string { return h.shimDir }
+func (h *Host) ShimDir() string { return h.shim.Dir }
 
 // Path returns a run's folder. The id has passed CheckID.
 func (h *Host) Path(runID string) string { return filepath.Join(h.dir, runID) }
@@ -93,11 +101,8 @@ func (h *Host) Path(runID string) string { return filepath.Join(h.dir, runID) }
 // Create makes a run's folder, with the given extra files, and listens on its socket.
 // It refuses a run that has a folder already, and on failure leaves nothing.
 func (h *Host) Create(spec runner.Spec, files map[string]string) (net.Listener, error) {
-	if err := CheckID(spec.RunID); err != nil {
+	if err := CheckSpec(spec); err != nil {
 		return nil, err
-	}
-	if len(spec.Argv) == 0 {
-		return nil, fmt.Errorf("run %s has no command", spec.RunID)
 	}
 	if err := h.Check(); err != nil {
 		return nil, err
@@ -106,17 +111,18 @@ func (h *Host) Create(spec runner.Spec, files map[string]string) (net.Listener, 
 	if err := os.Mkdir(dir, 0o700); errors.Is(err, fs.ErrExist) {
 		return nil, Refused(err, "remove the earlier run of that id first")
 	} else if err != nil {
-		return nil, h.unwritable(err)
+		return nil, Unwritable(err, h.dir)
 	}
 	listener, err := furnish(dir, files)
 	if err != nil {
-		return nil, h.unwritable(errors.Join(err, os.RemoveAll(dir)))
+		return nil, Unwritable(errors.Join(err, os.RemoveAll(dir)), h.dir)
 	}
 	return listener, nil
 }
 
-func (h *Host) unwritable(err error) error {
-	return Refused(err, "check that "+h.dir+" and "+h.shimDir+" are writable and have room")
+// Unwritable reports a start that failed on a write in dir.
+func Unwritable(err error, dir string) error {
+	return Refused(err, "check that "+dir+" is writable and has room")
 }
 
 // furnish sets every mode itself: whatever the umask, the agent's user must get in. The parents keep everyone else out.
@@ -173,9 +179,4 @@ func (h *Host) List() ([]string, error) {
 }
 
 // Close lets go of the binary.
-func (h *Host) Close() error {
-	if h.binary == nil {
-		return nil
-	}
-	return h.binary.Close()
-}
+func (h *Host) Close() error { return h.shim.Close() }
