@@ -75,6 +75,7 @@ func (d *driver) sandboxFor(r *run) runner.Spec {
 	spec := runner.Spec{
 		RunID: r.id, Conversation: d.lease.Name, Image: agent.Image,
 		Limits:    runner.Limits{MemoryBytes: agent.MemoryBytes, Pids: agent.Pids, ShmBytes: agent.ShmBytes},
+		Placement: agent.Placement,
 		Workspace: runner.Mount{Source: layout.Workspace(d.lease.WorkspaceOwner()), Target: "/workspace"},
 		Home:      runner.Mount{Source: layout.Home(d.lease.Dir), Target: homeTarget},
 		Mounts:    []runner.Mount{d.archiveMount()},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"hubkeeper/provider"
+	"hubkeeper/runner"
 )
 
 // Default names the agent that the environment describes.
@@ -34,6 +35,7 @@ type Agent struct {
 	Skills                      []string
 	Mounts                      []Mount
 	MemoryBytes, Pids, ShmBytes int64
+	Placement                   runner.Placement
 
 	RotateBytes int64
 	// RotateAge is zero when the age cap is off.

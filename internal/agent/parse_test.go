@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"hubkeeper/internal/config"
+	"hubkeeper/runner"
 )
 
 // host is a folder with the files that agents name, and the settings of a supervisor that lives in it.
@@ -65,6 +66,9 @@ const everyField = `agents:
     memory: 1g
     pids: 99
     shm: 64m
+    node_selector: {example.com/pool: agents, gpu: true, spot: ""}
+    tolerations: [{key: pool, value: agents, effect: NoSchedule}, {operator: Exists, effect: NoExecute, seconds: 0}]
+    runtime_class: gvisor
     rotate_bytes: 1000
     rotate_age_days: 0
     idle_ceiling: 5m
@@ -87,6 +91,10 @@ func TestSetFieldsWinAndTheRestAreTheEnvironments(t *testing.T) {
 	assert.Equal(t, []int64{1 << 30, 99, 64 << 20, 1000}, []int64{a.MemoryBytes, a.Pids, a.ShmBytes, a.RotateBytes})
 	assert.Equal(t, []time.Duration{0, 5 * time.Minute}, []time.Duration{a.RotateAge, a.Ceiling})
 	assert.Equal(t, Egress{EgressAllowList, []HostPattern{"git.test"}}, a.Egress)
+	assert.Equal(t, runner.Placement{
+		NodeSelector: map[string]string{"example.com/pool": "agents", "gpu": "true", "spot": ""}, RuntimeClass: "gvisor",
+		Tolerations: []runner.Toleration{{Key: "pool", Value: "agents", Effect: "NoSchedule"}, {Operator: "Exists", Effect: "NoExecute", Seconds: new(int64(0))}},
+	}, a.Placement)
 
 	assert.Equal(t, "Be kind.", h.agent(t, "").Instructions)
 	assert.Equal(t, 14*24*time.Hour, h.agent(t, "{}").RotateAge)
@@ -122,6 +130,18 @@ func TestEachFaultNamesItsLineAndFieldAndNoSecret(t *testing.T) {
 		{"pids: 1.5", "pids: takes a whole number"},
 		{"pids: 0", "pids: takes a whole number above 0"},
 		{"memory: lots", "memory: takes a size"},
+		{"node_selector: {a b: c}", "node_selector.a b: a label's name is"},
+		{"node_selector: {Example.com/a: c}", "node_selector.Example.com/a: a label's name is"},
+		{"node_selector: {a: " + strings.Repeat("b", 64) + "}", "node_selector.a: takes up to 63"},
+		{"tolerations: [{}]", "tolerations[0].key: is missing"},
+		{"tolerations: [{key: a/}]", "tolerations[0].key: takes an optional domain"},
+		{"tolerations: [{key: a, value: -b}]", "tolerations[0].value: takes up to 63"},
+		{"tolerations: [{key: a, operator: exists}]", "tolerations[0].operator: takes Equal or Exists"},
+		{"tolerations: [{key: a, operator: Exists, value: b}]", "tolerations[0].value: has no effect"},
+		{"tolerations: [{key: a, effect: Never}]", "tolerations[0].effect: takes NoSchedule"},
+		{"tolerations: [{key: a, seconds: 5}]", "tolerations[0].seconds: needs `effect: NoExecute`"},
+		{"tolerations: [{key: a, tolerationSeconds: 5}]", "tolerations[0].tolerationSeconds: unknown field; the nearest is seconds"},
+		{"runtime_class: gVisor", "runtime_class: takes the name of a RuntimeClass"},
 		{"idle_ceiling: 30", "idle_ceiling: takes a duration"},
 		{"daily_budget_usd: .nan", "daily_budget_usd: takes a number above 0"},
 		{"packages: make", "packages: takes a list"},
@@ -199,6 +219,17 @@ func TestASavedFileReadsLikeACleanOne(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, clean, specs)
 	}
+}
+
+func TestEveryFieldSurvivesAnExport(t *testing.T) {
+	h := newHost(t)
+	specs, err := parse(h.file(everyField), nil, h.settings)
+	require.NoError(t, err)
+	exported, err := encode(document{Agents: specs})
+	require.NoError(t, err)
+	back, err := parse(h.file(exported), nil, h.settings)
+	require.NoError(t, err)
+	assert.Equal(t, specs, back)
 }
 
 func TestAnyTextSurvivesAnExport(t *testing.T) {

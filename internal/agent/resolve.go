@@ -52,6 +52,7 @@ func resolve(at place, name string, s spec, settings config.Config) *Agent {
 	a.setImage(at, s)
 	a.setCredentials(at, s, settings.Env)
 	a.setLimits(at, s)
+	a.setPlacement(at, s)
 	a.setEgress(at, s)
 	a.setSecrets(at, s, settings.Env)
 	a.setTools(at, s)

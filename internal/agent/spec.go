@@ -27,6 +27,9 @@ type spec struct {
 	Memory         string                `json:"memory,omitzero"`
 	Pids           *int64                `json:"pids,omitzero"`
 	Shm            string                `json:"shm,omitzero"`
+	NodeSelector   map[string]string     `json:"node_selector,omitzero"`
+	Tolerations    []Toleration          `json:"tolerations,omitzero"`
+	RuntimeClass   string                `json:"runtime_class,omitzero"`
 	RotateBytes    string                `json:"rotate_bytes,omitzero"`
 	RotateAgeDays  *float64              `json:"rotate_age_days,omitzero"`
 	IdleCeiling    string                `json:"idle_ceiling,omitzero"`

@@ -27,6 +27,10 @@ type Agent struct {
 	Egress         agent.EgressMode `json:"egress"`
 	DailyBudgetUSD float64          `json:"daily_budget_usd"`
 	Conversations  int              `json:"conversations"`
+	// These place its pods on Kubernetes.
+	NodeSelector map[string]string  `json:"node_selector,omitempty"`
+	Tolerations  []agent.Toleration `json:"tolerations,omitempty"`
+	RuntimeClass string             `json:"runtime_class,omitempty"`
 }
 
 // Applied says what a file changed or, in a dry run, would change.
@@ -77,9 +81,14 @@ func (s *Server) agents(r *http.Request) (shown []Agent, err error) {
 		for _, secret := range a.Secrets {
 			secrets = append(secrets, secret.Name)
 		}
+		var tolerations []agent.Toleration
+		for _, toleration := range a.Placement.Tolerations {
+			tolerations = append(tolerations, agent.Toleration(toleration))
+		}
 		shown = append(shown, Agent{
 			Name: a.Name, Provider: string(a.Provider), Model: a.Model, Image: a.Image, BaseImage: a.BaseImage, Packages: a.Packages,
 			Key: a.Key.From, AuthToken: a.AuthToken.From, Secrets: secrets, Egress: a.Egress.Mode, DailyBudgetUSD: a.BudgetUSD, Conversations: use[a.Name],
+			NodeSelector: a.Placement.NodeSelector, Tolerations: tolerations, RuntimeClass: a.Placement.RuntimeClass,
 		})
 	}
 	return shown, err
