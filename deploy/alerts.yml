@@ -3,7 +3,7 @@
 groups:
   - name: hubkeeper
     rules:
-      # 1. Loops, PostgreSQL and Docker
+      # 1. Loops, PostgreSQL and the runner
       - alert: HubkeeperDown
         expr: up{job="hubkeeper"} == 0 or absent(up{job="hubkeeper"})
         for: 2m
@@ -41,7 +41,7 @@ groups:
         for: 2m
         labels: {severity: page}
         annotations:
-          summary: "Docker or the agent image is gone, so no container can start."
+          summary: "Docker, the cluster's API server or the agent image is gone, so no container can start."
           runbook_url: ../docs/runbook.md#hubkeeperrunnerdown
 
       - alert: HubkeeperStorageDown
@@ -119,7 +119,7 @@ groups:
 
       # 4. Starts and ownership
       - alert: HubkeeperStartsFailing
-        expr: sum by (job, instance) (increase(hubkeeper_setbacks_total{cause=~"engine_down|image_missing|shim_unusable|start_refused|start_deadline|host_fault|disk_full"}[10m])) >= 3
+        expr: sum by (job, instance) (increase(hubkeeper_setbacks_total{cause=~"engine_down|image_missing|shim_unusable|start_refused|unschedulable|over_quota|network_open|start_deadline|host_fault|disk_full"}[10m])) >= 3
         labels: {severity: page}
         annotations:
           summary: "Containers keep failing to start."

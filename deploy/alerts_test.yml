@@ -144,6 +144,17 @@ tests:
       - {expr: *firing, eval_time: 13m, exp_samples: []}
       - {expr: *firing, eval_time: 15m, exp_samples: [{labels: '{alertname="HubkeeperStartsFailing", severity="page"}', value: 1}]}
 
+  - name: a cluster refuses three starts, each for its own cause
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'hubkeeper_setbacks_total{job="hubkeeper", instance="a", cause="unschedulable"}', values: 0x10 1x4}
+      - {series: 'hubkeeper_setbacks_total{job="hubkeeper", instance="a", cause="over_quota"}', values: 0x11 1x3}
+      - {series: 'hubkeeper_setbacks_total{job="hubkeeper", instance="a", cause="network_open"}', values: 0x13 1x1}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 13m, exp_samples: []}
+      - {expr: *firing, eval_time: 15m, exp_samples: [{labels: '{alertname="HubkeeperStartsFailing", severity="page"}', value: 1}]}
+
   - name: an orphan survives its sweeps
     interval: 1m
     input_series:

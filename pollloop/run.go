@@ -1,6 +1,7 @@
 package pollloop
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -121,9 +122,7 @@ func (d *driver) startRun(ctx context.Context, on resumption) error {
 	if err := d.launch(ctx, r, on); err != nil {
 		r.gate.Close()
 		d.run.Store(nil)
-		if r.stopAsked.Err() != nil {
-			err = fmt.Errorf("the container did not start (%s)", r.askedStop().Reason)
-		}
+		err = r.startFailure(err)
 		r.cancel(nil)
 		if err := d.endFailedStart(ctx, r, runstate.Stop{Reason: runstate.StartFailed, Detail: oneLine(err.Error())}); err != nil {
 			return err
@@ -133,6 +132,15 @@ func (d *driver) startRun(ctx context.Context, on resumption) error {
 	r.activity.starting("", true)
 	d.log.Info().Str("run", r.id).Str("session", r.session.ID()).Msg("container started")
 	return nil
+}
+
+// startFailure says why a launch failed. One that met its deadline keeps the runner's word on what held it up.
+func (r *run) startFailure(err error) error {
+	_, explained := errors.AsType[*runner.Error](err)
+	if r.stopAsked.Err() == nil || explained && r.askedStop().Reason == runstate.StartDeadline {
+		return err
+	}
+	return fmt.Errorf("the container did not start (%s)", r.askedStop().Reason)
 }
 
 // endFailedStart allows for a container that the engine started, though its answer never came.
@@ -210,18 +218,24 @@ func (r *run) exitStop(ctx context.Context) runstate.Stop {
 		return connectionLost
 	case err != nil:
 		return runstate.Stop{Reason: runstate.Crashed, Detail: "the container's output ended"}
-	case exit.Reason == runner.OutOfMemory:
-		return runstate.Stop{Reason: runstate.OutOfMemory, Detail: "the container ran out of memory"}
-	case exit.Reason == runner.LeaseLost:
-		return runstate.Stop{Reason: runstate.LeaseLost, Detail: "the container lost touch with its supervisor"}
-	case exit.Reason == runner.Killed:
-		return runstate.Stop{Reason: runstate.Crashed, Detail: "the container was killed"}
 	}
-	detail := fmt.Sprintf("the CLI exited with status %d", exit.Code)
-	if last := r.stderr.LastLine(); last != "" {
-		detail += ": " + oneLine(last)
+	stop, more := runstate.Stop{Reason: runstate.Crashed}, exit.Detail
+	switch exit.Reason {
+	case runner.OutOfMemory:
+		stop = runstate.Stop{Reason: runstate.OutOfMemory, Detail: "the container ran out of memory"}
+	case runner.Evicted:
+		stop = runstate.Stop{Reason: runstate.Evicted, Detail: "the container was evicted"}
+	case runner.LeaseLost:
+		stop = runstate.Stop{Reason: runstate.LeaseLost, Detail: "the container lost touch with its supervisor"}
+	case runner.Killed:
+		stop.Detail = "the container was killed"
+	default:
+		stop.Detail, more = fmt.Sprintf("the CLI exited with status %d", exit.Code), cmp.Or(more, r.stderr.LastLine())
 	}
-	return runstate.Stop{Reason: runstate.Crashed, Detail: detail}
+	if more != "" {
+		stop.Detail += ": " + oneLine(more)
+	}
+	return stop
 }
 
 // stopRun ends the run, if there is one: interrupt, then TERM, then KILL. Once ctx has ended it goes straight to KILL.

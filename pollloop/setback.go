@@ -39,7 +39,7 @@ type verdict struct {
 	poison bool
 }
 
-// hostFault is the host's trouble: the engine, the image or the disk.
+// hostFault is the host's trouble: the engine, the image, the disk, or no place to run.
 type hostFault struct{ err error }
 
 func (f hostFault) Error() string { return "the agent cannot be started: " + oneLine(f.err.Error()) }
@@ -133,8 +133,11 @@ func (l lostRun) decide(sofar store.Setbacks, outageLimit time.Duration) verdict
 	}
 	sofar.OutageTries = 0
 	switch l.Reason {
+	case runstate.Evicted:
+		return retryCrash(l, sofar)
 	case runstate.Crashed, runstate.OutOfMemory:
-		if l.inResume && !sofar.Rescued && sofar.Crashes+1 >= suspectCrash {
+		// Evictions count as crashes, but say nothing of the session.
+		if l.inResume && !sofar.Rescued && sofar.Crashes+1 >= suspectCrash && sofar.Cause != runstate.Cause(runstate.Evicted) {
 			sofar.Rescue = store.ReasonMissing
 		}
 		return retryCrash(l, sofar)

@@ -12,6 +12,7 @@ import (
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
+	"hubkeeper/runner"
 )
 
 const testOutageLimit = 24 * time.Hour
@@ -23,9 +24,10 @@ var (
 	outages = []setback{
 		hostFault{errors.New("no engine")}, lostFor(runstate.LeaseLost), modelFailure(provider.KeyRefused),
 		modelFailure(provider.Billing), modelFailure(provider.RateLimited), modelFailure(provider.Unavailable),
+		hostFault{&runner.Error{Cause: runner.Unschedulable}}, hostFault{&runner.Error{Cause: runner.OverQuota}}, hostFault{&runner.Error{Cause: runner.NetworkOpen}},
 	}
 	spending = []setback{
-		crash, silence, poison, lostFor(runstate.OutOfMemory), lostFor(runstate.StartDeadline),
+		crash, silence, poison, lostFor(runstate.OutOfMemory), lostFor(runstate.Evicted), lostFor(runstate.StartDeadline),
 		lostRun{Stop: silence.Stop, inResume: true}, modelFailure(provider.Interrupted), modelFailure(provider.SessionMissing),
 	}
 )
@@ -39,7 +41,7 @@ func modelFailure(class provider.FailureClass) modelFault {
 }
 
 func TestCrashesRetryAtOnceThenBackOffThenEndInANotice(t *testing.T) {
-	for _, cause := range []setback{crash, lostFor(runstate.OutOfMemory), modelFailure(provider.Interrupted)} {
+	for _, cause := range []setback{crash, lostFor(runstate.OutOfMemory), lostFor(runstate.Evicted), modelFailure(provider.Interrupted)} {
 		var next verdict
 		for _, delay := range []time.Duration{0, time.Second, 2 * time.Second, 4 * time.Second} {
 			next = cause.decide(next.Setbacks, testOutageLimit)
@@ -90,6 +92,15 @@ func TestOnlyRepeatedCrashesInAResumeAskForARescue(t *testing.T) {
 	assert.Equal(t, store.ReasonMissing, inResume.decide(store.Setbacks{Crashes: 2}, testOutageLimit).Rescue)
 	assert.Empty(t, inResume.decide(store.Setbacks{Crashes: 3, Rescued: true}, testOutageLimit).Rescue)
 	assert.Empty(t, crash.decide(store.Setbacks{Crashes: 2}, testOutageLimit).Rescue)
+}
+
+func TestEvictionsNeverPutASessionUnderSuspicion(t *testing.T) {
+	evicted := lostRun{Stop: lostFor(runstate.Evicted).Stop, inResume: true}
+	for crashes := range maxCrashes {
+		assert.Empty(t, evicted.decide(store.Setbacks{Crashes: crashes}, testOutageLimit).Rescue)
+	}
+	afterEvictions := store.Setbacks{Crashes: 2, Cause: evicted.cause()}
+	assert.Empty(t, lostRun{Stop: crash.Stop, inResume: true}.decide(afterEvictions, testOutageLimit).Rescue)
 }
 
 func TestAnOutageSpendsNothingNeverRotatesAndNeverSpins(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"hubkeeper/internal/config"
 	"hubkeeper/internal/oncall"
 	"hubkeeper/internal/spend"
 	"hubkeeper/internal/store"
@@ -84,6 +85,7 @@ func (d *Daemon) load() (load store.HostLoad) {
 // Record implements api.Host.
 func (d *Daemon) Record() store.HostRecord {
 	report := oncall.Report{Findings: oncall.HostFindings(d.Describe()), Breakers: map[string]oncall.Finding{}, Limits: d.sweeper.Limits}
+	report.OnCluster = d.settings.Runner == config.RunnerKubernetes
 	for _, agent := range d.ledger.Agents() {
 		if hold := agent.Hold; hold != nil && hold.Cause != spend.CauseBudget {
 			report.Breakers[agent.Agent] = oncall.Held(agent.Agent, hold.Cause, hold.Detail, hold.Since, hold.Until)

@@ -45,10 +45,10 @@ func newCounters(registry prometheus.Registerer) counters {
 	}
 	stops := texts(runstate.IdleCeiling, runstate.Silent, runstate.StartDeadline, runstate.TurnLimit, runstate.GaveWay, runstate.Rotation,
 		runstate.Operator, runstate.Reconfigured, runstate.Shutdown, runstate.StartFailed, runstate.Crashed, runstate.OutOfMemory, runstate.LeaseLost, runstate.Orphaned,
-		runstate.NoStorage, runstate.Maintenance)
+		runstate.Evicted, runstate.NoStorage, runstate.Maintenance)
 	causes := slices.Concat(stops,
 		texts(runstate.DiskFull, runstate.HostFault, runstate.RescuesSpent, runstate.Cancelled, runstate.BudgetSpent, runstate.CheckFailed),
-		texts(runner.EngineDown, runner.ImageMissing, runner.ShimUnusable, runner.StartRefused),
+		texts(runner.EngineDown, runner.ImageMissing, runner.ShimUnusable, runner.StartRefused, runner.Unschedulable, runner.OverQuota, runner.NetworkOpen),
 		texts(provider.KeyRefused, provider.Billing, provider.RateLimited, provider.Unavailable, provider.Poisoned,
 			provider.SessionMissing, provider.SessionHeld, provider.Interrupted, provider.Refused, provider.Rejected))
 	rotations := texts(store.ReasonSize, store.ReasonAge, store.ReasonManual, store.ReasonImport, store.ReasonRestore, store.ReasonCLI,

@@ -10,6 +10,20 @@ import (
 	"hubkeeper/runner"
 )
 
+// help is that of the function, but for what is mended in another way on a cluster.
+func (h Host) help(cause runstate.Cause, s store.Situation) string {
+	switch {
+	case h.OnCluster && cause == runstate.Cause(runner.EngineDown):
+		return "`kubectl get nodes` shows whether the API server and the nodes answer. `hubkeeper doctor` checks the rest."
+	case h.OnCluster && cause == runstate.Cause(runner.ImageMissing):
+		return "Push the image to where the nodes can pull it, or correct its name or the chart's imagePullSecrets."
+	default:
+		return help(cause, s)
+	}
+}
+
+const checkRunner = "`hubkeeper doctor` checks what a container needs to start."
+
 // help names the command for a cause.
 func help(cause runstate.Cause, s store.Situation) string {
 	retry := retryCommand(s)
@@ -32,6 +46,18 @@ func help(cause runstate.Cause, s store.Situation) string {
 		return "`hubkeeper image build` makes the image."
 	case string(runner.ShimUnusable), string(runner.StartRefused), string(runstate.HostFault), string(runstate.LeaseLost):
 		return "`hubkeeper doctor` checks the host."
+	case string(runner.Unschedulable):
+		placement := "the chart's agents.pod values"
+		if named {
+			placement = "the node_selector and tolerations of the agent " + s.Agent + ", or " + placement
+		}
+		return "Add a node or make room on one, or correct " + placement + "."
+	case string(runner.OverQuota):
+		return "`kubectl describe quota` shows what is used up. Raise that, or lower HUBKEEPER_MAX_CONTAINERS so that idle pods give way."
+	case string(runner.NetworkOpen):
+		return "Use a network plugin that enforces NetworkPolicy, and remove any policy that opens the agents' pods. `hubkeeper doctor` checks it."
+	case string(runstate.Evicted):
+		return "`kubectl get events` shows why pods are evicted. Once the nodes are steady, " + retry + " tries again."
 	case string(runstate.NoStorage):
 		return "Mount the data directory again. `hubkeeper doctor` checks it. If it is lost for good, `hubkeeper recover --dry-run` says what that costs."
 	case string(runstate.DiskFull):

@@ -60,7 +60,7 @@ func HostFindings(host Host) (findings []Finding) {
 		if dependency.Name == health.Runner && !dependency.Up {
 			findings = append(findings, Finding{
 				Trouble, "runner_down", sentence("no container can start: " + dependency.Problem), dependency.Since,
-				"Messages are kept, and tried again.", "`hubkeeper doctor` checks the engine and the image.",
+				"Messages are kept, and tried again.", checkRunner,
 			})
 		}
 	}

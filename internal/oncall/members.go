@@ -47,8 +47,9 @@ type Member struct {
 type Report struct {
 	Findings []Finding
 	// Breakers are those that are open, by agent.
-	Breakers map[string]Finding
-	Limits   hostsweep.Limits
+	Breakers  map[string]Finding
+	Limits    hostsweep.Limits
+	OnCluster bool
 }
 
 // Encode gives the report as a store.HostRecord holds it.
@@ -70,7 +71,7 @@ func MembersOf(records []store.HostRecord) (members Members) {
 		_ = json.Unmarshal([]byte(record.Report), &m.report) // What cannot be read costs only its own detail.
 		switch {
 		case record.Lost:
-			m.State, m.Containers, m.report = Lost, 0, Report{Findings: []Finding{lostHost(record)}}
+			m.State, m.Containers, m.report = Lost, 0, Report{Findings: []Finding{lostHost(record, m.report.OnCluster)}}
 		case record.Draining:
 			m.State = Draining
 		case !record.Fit:
@@ -82,10 +83,14 @@ func MembersOf(records []store.HostRecord) (members Members) {
 	return members
 }
 
-func lostHost(record store.HostRecord) Finding {
+func lostHost(record store.HostRecord, onCluster bool) Finding {
+	help := "Start hubkeeper there, or run `hubkeeper doctor` there."
+	if onCluster {
+		help = "Kubernetes replaces its pod, under a new name, and `kubectl get events` shows why."
+	}
 	return Finding{
 		Warning, "host_lost", "Its supervisor has stopped beating, and did not say goodbye.", record.BeatAt,
-		"Other hosts carry on with its conversations.", "Start hubkeeper there, or run `hubkeeper doctor` there. This warning ends by itself after an hour.",
+		"Other hosts carry on with its conversations.", help + " This warning ends by itself after an hour.",
 	}
 }
 
@@ -178,7 +183,7 @@ func (all Members) HostFor(s store.Situation) (host Host) {
 	for _, m := range runners {
 		host.Containers += min(m.Containers, m.MaxContainers) // A slot that was lent takes no other host's.
 		host.MaxContainers += m.MaxContainers
-		host.Draining, host.Limits = m.State == Draining, m.report.Limits
+		host.Draining, host.Limits, host.OnCluster = m.State == Draining, m.report.Limits, m.report.OnCluster
 	}
 	if len(runners) == 1 {
 		host.ID = runners[0].ID

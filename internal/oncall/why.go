@@ -4,6 +4,7 @@ package oncall
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"hubkeeper/internal/health"
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
+	"hubkeeper/runner"
 )
 
 const (
@@ -23,6 +25,9 @@ const (
 	// nearDeadline is the share of its time without progress after which a run is a warning.
 	nearDeadline = 0.8
 )
+
+// lingering are the causes that a start waits out, so that a conversation spends far longer in its tries than between them.
+var lingering = []runner.Cause{runner.Unschedulable, runner.ImageMissing, runner.NetworkOpen}
 
 // Level says how much something needs an operator. It is also the exit status of `status`.
 type Level int
@@ -69,6 +74,8 @@ type Host struct {
 	Draining      bool `json:"draining"`
 
 	Limits hostsweep.Limits `json:"-"`
+	// OnCluster means that its containers are pods, and that it is one itself.
+	OnCluster bool `json:"-"`
 }
 
 // Explain says why a conversation has not answered, or that it has nothing to answer.
@@ -95,7 +102,7 @@ func Explain(s store.Situation, host Host, now time.Time) Finding {
 		} else if noSlot {
 			next = "It tries again once a slot is free."
 		}
-		return Finding{Trouble, string(s.Turn.Cause), sentence(s.Turn.Detail), when(s.Turn.CauseSince), next, help(s.Turn.Cause, s)}
+		return Finding{Trouble, string(s.Turn.Cause), sentence(s.Turn.Detail), when(s.Turn.CauseSince), next, host.help(s.Turn.Cause, s)}
 	case noSlot:
 		limit := "the limit"
 		if host.ID == "" {
@@ -152,7 +159,7 @@ func explainRest(s store.Situation, host Host, now time.Time) Finding {
 	if s.Turn.Status == store.Failed && s.Turn.Cause != runstate.Cause(runstate.Operator) {
 		f.Cause, f.Summary, f.Since = string(s.Turn.Cause), "Its last message failed: "+s.Turn.Detail+".", when(s.Turn.EndedAt)
 		// Mending the cause does not bring a failed message back.
-		if f.Help = help(s.Turn.Cause, s); !strings.Contains(f.Help, retryCommand(s)) {
+		if f.Help = host.help(s.Turn.Cause, s); !strings.Contains(f.Help, retryCommand(s)) {
 			f.Help += " " + retryCommand(s) + " sends the message again."
 		}
 		if now.Sub(f.Since) < RecentFailure {
@@ -184,7 +191,7 @@ func explainRun(s store.Situation, host Host, now time.Time) Finding {
 		f.Level, f.Cause, f.Summary, f.Since = Trouble, string(run.Retrying.Cause), sentence(run.Retrying.Detail), run.Retrying.Since
 		f.Next, f.Help = "The CLI tries again in "+span(run.RetryAt.Sub(now))+".", help(run.Retrying.Cause, s)
 	case run.Phase == runstate.Starting && !run.Launched:
-		f.Cause, f.Summary, f.Help = "starting", sentence(cmp.Or(run.Pending, "its container is starting")), "`hubkeeper doctor` checks the engine and the image."
+		f.Cause, f.Summary, f.Help = "starting", sentence(cmp.Or(run.Pending, "its container is starting")), checkRunner
 	case run.Phase == runstate.Starting:
 		f.Cause, f.Summary = "resuming", "The CLI is resuming the session, and has not reached the model yet."
 		f.Help = "`hubkeeper logs " + s.Name + "` shows what the CLI says."
@@ -197,8 +204,11 @@ func explainRun(s store.Situation, host Host, now time.Time) Finding {
 	}
 	if s.Turn.Status == store.Running && s.Turn.Cause != "" && run.Retrying.Cause == "" {
 		f.Level, f.Summary = max(f.Level, Warning), f.Summary+" This is a retry: "+s.Turn.Detail+"."
-		if s.Turn.Cause == runstate.Cause(runstate.OutOfMemory) { // It will most likely happen again.
+		switch {
+		case s.Turn.Cause == runstate.Cause(runstate.OutOfMemory): // It will most likely happen again.
 			f.Cause, f.Help = string(s.Turn.Cause), help(s.Turn.Cause, s)
+		case run.Pending != "" && slices.Contains(lingering, runner.Cause(s.Turn.Cause)):
+			f.Level, f.Cause, f.Since, f.Help = Trouble, string(s.Turn.Cause), when(s.Turn.CauseSince), host.help(s.Turn.Cause, s)
 		}
 	}
 	return f

@@ -39,6 +39,8 @@ func TestEachWaitHasItsCauseLevelAndCommand(t *testing.T) {
 	}
 	paused := waiting(store.Paused, time.Hour)
 	paused.PausedAt = ago(time.Hour)
+	stillPending := running(runstate.Starting, 10*time.Second, func(r *runstate.Snapshot) { r.Launched, r.Pending = false, "no node has room" })
+	stillPending.Turn = heldBy("unschedulable").Turn
 	due, tryingAgain := heldBy("image_missing"), heldBy("engine_down")
 	due.RetryAt, tryingAgain.State = nil, store.Starting
 
@@ -72,6 +74,12 @@ func TestEachWaitHasItsCauseLevelAndCommand(t *testing.T) {
 		{failedBy(runstate.Cause(runstate.Operator), time.Minute), OK, "asleep", "next message", ""},
 		{failedBy("key_refused", time.Minute), Warning, "key_refused", "next message", "hubkeeper retry M"},
 		{failedBy(runstate.CheckFailed, time.Minute), Warning, "check_failed", "next message", "hubkeeper shell ops"},
+		{heldBy("unschedulable"), Trouble, "unschedulable", "8s", "Add a node"},
+		{ofAgent(heldBy("unschedulable")), Trouble, "unschedulable", "8s", "tolerations of the agent reviewer"},
+		{stillPending, Trouble, "unschedulable", "1m20s", "Add a node"},
+		{heldBy("over_quota"), Trouble, "over_quota", "8s", "kubectl describe quota"},
+		{heldBy("network_open"), Trouble, "network_open", "8s", "NetworkPolicy"},
+		{failedBy("evicted", time.Minute), Warning, "evicted", "next message", "kubectl get events"},
 		{due, Trouble, "image_missing", "once a slot is free", "hubkeeper image build"},
 		{tryingAgain, Warning, "starting", "1m30s", "hubkeeper doctor"},
 	} {
@@ -80,6 +88,19 @@ func TestEachWaitHasItsCauseLevelAndCommand(t *testing.T) {
 		assert.Contains(t, found.Next, c.next, found.Summary)
 		assert.Contains(t, found.Help, c.help, found.Summary)
 	}
+}
+
+func TestAClustersOperatorIsNotSentToDockerOrToAPodThatIsGone(t *testing.T) {
+	now, report := time.Now(), Report{OnCluster: true}.Encode()
+	hosts := MembersOf([]store.HostRecord{
+		{ID: "new", MaxContainers: 1, HostLoad: store.HostLoad{Fit: true}, Report: report}, {ID: "old", Lost: true, BeatAt: now, Report: report},
+	})
+	for cause, advice := range map[runstate.Cause]string{"engine_down": "kubectl get nodes", "image_missing": "Push the image"} {
+		s := store.Situation{State: store.Asleep, Unanswered: 1, Turn: store.TurnRecord{Status: store.Running, Cause: cause}}
+		assert.Contains(t, Explain(s, hosts.HostFor(s), now).Help, advice)
+	}
+	assert.Contains(t, hosts.Findings()[0].Help, "Kubernetes replaces its pod")
+	assert.Empty(t, hosts.Current(now.Add(RecentLoss+time.Second)).Findings())
 }
 
 func TestAFrozenDaemonIsToBeRestartedNotStarted(t *testing.T) {

@@ -80,7 +80,9 @@ const (
 	StartFailed Reason = "start_failed"
 	Crashed     Reason = "crashed"
 	OutOfMemory Reason = "out_of_memory"
-	LeaseLost   Reason = "lease_lost"
+	// Evicted means that the run's machine was emptied, or was short of something.
+	Evicted   Reason = "evicted"
+	LeaseLost Reason = "lease_lost"
 	// NoStorage means that the host lost sight of the data directory.
 	NoStorage Reason = "no_storage"
 	// Orphaned means that the run's supervisor died, or lost the database, before it could record the end.

@@ -38,7 +38,7 @@ func (s *Store) Vitals(ctx context.Context, recently time.Duration) (v Vitals, e
 			greatest(0, max(names_cursor), (SELECT max(names_cursor) FROM conversations WHERE host IS NULL AND waiting_since IS NULL),
 				(SELECT max(names_cursor) FROM conversations WHERE host IS NOT NULL))
 		FROM conversations WHERE waiting_since IS NOT NULL`,
-		args{recently, []runstate.Reason{runstate.Silent, runstate.StartDeadline, runstate.Crashed, runstate.OutOfMemory}},
+		args{recently, []runstate.Reason{runstate.Silent, runstate.StartDeadline, runstate.Crashed, runstate.OutOfMemory, runstate.Evicted}},
 		&v.LastMessage, &v.PausedWaiting, &v.KilledTwice, &v.LargestTranscript)
 	if err != nil {
 		return v, err
