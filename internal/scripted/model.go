@@ -27,8 +27,11 @@ type Model struct {
 }
 
 // Start serves script on a free loopback port.
-func Start(script Script) (*Model, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func Start(script Script) (*Model, error) { return StartAt("127.0.0.1:0", script) }
+
+// StartAt serves script on an address, for callers in another network namespace.
+func StartAt(address string, script Script) (*Model, error) {
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("start the scripted model: %w", err)
 	}
