@@ -61,6 +61,7 @@ linters:
             - pkg: hubkeeper/provider/claude
             - pkg: hubkeeper/provider/codex
             - pkg: hubkeeper/runner/docker
+            - pkg: hubkeeper/runner/kubernetes
             - pkg: hubkeeper/runner/process
         checker-shares-no-logic:
           files: ["**/internal/chaos/check/**"]
@@ -70,6 +71,14 @@ linters:
           files: ["$all", "!**/runner/docker/**"]
           deny:
             - pkg: github.com/docker/docker
+        one-kubernetes-client:
+          files: ["$all", "!**/runner/kubernetes/**"]
+          deny:
+            - pkg: k8s.io/
+        a-light-kubernetes-client:
+          deny:
+            - pkg: k8s.io/client-go/kubernetes
+              desc: it links every API group into the shim
         sql-lives-in-the-store:
           files: ["$all", "!$test", "!**/internal/store/**", "!**/internal/postgres/**", "!**/internal/testdb/**", "!**/internal/chaos/check/**"]
           deny:

@@ -91,7 +91,7 @@ func TestEachBadSettingIsNamedWithWhatItTakes(t *testing.T) {
 	takes := map[string]string{
 		"HUBKEEPER_IDLE_CEILING=30": "a duration", "HUBKEEPER_TURN_LIMIT=-1h": "a duration", "HUBKEEPER_LEASE=10ms": "a duration of 1s or more",
 		"HUBKEEPER_MAX_CONTAINERS=0": "a whole number above 0", "HUBKEEPER_MEMORY_LIMIT=lots": "a size", "HUBKEEPER_LISTEN=8420": "host:port",
-		"HUBKEEPER_RUNNER=podman": "docker or process", "HUBKEEPER_LOG_LEVEL=loud": "debug, info", "HUBKEEPER_HOST_ID=../x": "up to 63",
+		"HUBKEEPER_RUNNER=podman": "docker or kubernetes or process", "HUBKEEPER_LOG_LEVEL=loud": "debug, info", "HUBKEEPER_HOST_ID=../x": "up to 63",
 		"ANTHROPIC_BASE_URL=proxy.example": "an http or https URL",
 	}
 	var all []string

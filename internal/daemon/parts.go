@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"hubkeeper/internal/config"
 	"hubkeeper/internal/filelock"
@@ -16,6 +17,7 @@ import (
 	"hubkeeper/internal/store"
 	"hubkeeper/runner"
 	"hubkeeper/runner/docker"
+	"hubkeeper/runner/kubernetes"
 	"hubkeeper/runner/process"
 )
 
@@ -102,12 +104,20 @@ func (d *Daemon) openRunner(ctx context.Context, shim string) error {
 
 // NewRunner returns the runner that the settings choose. It never falls back to another.
 func NewRunner(s config.Config, installation, shim string) (runner.Runner, error) {
-	if s.Runner == config.RunnerProcess {
+	switch s.Runner {
+	case config.RunnerProcess:
 		return process.New(process.Options{
 			Installation: installation, HostID: s.HostID, DataDir: s.DataDir, RunDir: s.RunDir, Shim: shim, Path: s.Path,
 		})
+	case config.RunnerKubernetes:
+		c := s.Cluster
+		return kubernetes.New(kubernetes.Options{
+			Installation: installation, HostID: s.HostID, DataDir: s.DataDir, Volume: c.Volume, Claim: c.Claim, Shim: shim,
+			Pod: c.Pod, PodUID: c.PodUID, PodIP: c.PodIP, Template: c.Template, Lease: s.Lease, Started: time.Now(),
+		})
+	default:
+		return docker.New(docker.Options{
+			Host: s.DockerHost, Installation: installation, HostID: s.HostID, DataDir: s.DataDir, RunDir: s.RunDir, Shim: shim,
+		})
 	}
-	return docker.New(docker.Options{
-		Host: s.DockerHost, Installation: installation, HostID: s.HostID, DataDir: s.DataDir, RunDir: s.RunDir, Shim: shim,
-	})
 }

@@ -2,6 +2,7 @@
 package testbed
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,7 +43,7 @@ func part(t testing.TB, variable string) string {
 // Dir is a scratch folder whose path is short enough for a socket, and which an agent's user can pass through.
 func Dir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("/tmp", "hk") //nolint:usetesting // TempDir's parent is closed to other users.
+	dir, err := os.MkdirTemp(cmp.Or(os.Getenv("TESTBED_SCRATCH"), "/tmp"), "hk") //nolint:usetesting // TempDir's parent is closed to other users.
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	require.NoError(t, os.Chmod(dir, 0o711))

@@ -44,8 +44,8 @@ type Outcome struct {
 	At time.Time
 	// Farewell is nil unless the shim said it.
 	Farewell *Farewell
-	// Commanded means that the shim was told what to run. If not, it never can be.
-	Commanded bool
+	// WasUp is false for a shim that has started no CLI, and now never can.
+	WasUp bool
 	// Open means that the shim refused to start, because of ErrOpen.
 	Open bool
 }
@@ -156,7 +156,7 @@ func (l *Link) end(outcome Outcome) {
 	l.mu.Lock()
 	first, conns := l.outcome == nil, maps.Clone(l.conns)
 	if first {
-		outcome.At, outcome.Commanded = time.Now(), l.control != nil
+		outcome.At, outcome.WasUp = time.Now(), l.stdio != nil
 		l.outcome = &outcome
 	}
 	if outcome.Farewell != nil && l.stdio != nil {
