@@ -23,6 +23,9 @@ type imageBuildCommand struct {
 }
 
 func (c imageBuildCommand) Run(ctx context.Context, env config.Environment, settings config.Config) error {
+	if settings.Runner == config.RunnerKubernetes {
+		return errors.New("a cluster builds no images: run this on a machine with Docker, without HUBKEEPER_RUNNER=kubernetes, and push the image")
+	}
 	build := docker.Build{
 		Host: settings.DockerHost, Tag: settings.Image, Base: c.Base, CLIDir: c.CLIDir, Dockerfile: deploy.AgentDockerfile, Progress: os.Stderr,
 	}

@@ -13,6 +13,7 @@ import (
 
 	"hubkeeper/internal/api"
 	"hubkeeper/internal/client"
+	"hubkeeper/internal/config"
 	"hubkeeper/internal/oncall"
 )
 
@@ -57,6 +58,9 @@ func (e *exam) tokenRefused(tokenErr error) []Finding {
 // notRunning is no fault before the first start, so that a new installation can be checked first.
 func (e *exam) notRunning(tokenErr error) []Finding {
 	detail := "nothing listens at " + e.Listen
+	if e.Runner == config.RunnerKubernetes {
+		return fault(detail, "run this in a supervisor's pod; if this is one, `kubectl logs` says why it does not serve")
+	}
 	if entries, err := os.ReadDir(e.DataDir); errors.Is(err, fs.ErrNotExist) || (err == nil && len(entries) == 0) {
 		return warning(detail+", and no daemon has used "+e.DataDir+" yet", "start `hubkeeper serve`; if it runs with other settings, give them with `--env-file`")
 	}

@@ -75,7 +75,7 @@ func Examine(ctx context.Context, options Options) (Report, error) {
 	checks := slices.Concat([]check{
 		{"settings", checkTimeout, nil, e.settings},
 		{"postgres", checkTimeout, []string{"DATABASE_URL", "HUBKEEPER_DATA_DIR"}, e.postgres},
-		{"docker", checkTimeout, []string{"HUBKEEPER_RUNNER", "DOCKER_HOST", "HUBKEEPER_HOST_ID"}, e.sandbox},
+		e.runnerCheck(),
 	}, e.keyChecks(), e.channelChecks(), []check{
 		{"storage", checkTimeout, []string{"DATABASE_URL", "HUBKEEPER_DATA_DIR"}, e.storage},
 		{"disk", checkTimeout, []string{"HUBKEEPER_DATA_DIR"}, e.disk},
@@ -90,6 +90,13 @@ func Examine(ctx context.Context, options Options) (Report, error) {
 	report := Report{Findings: append(ofDaemon, slices.Concat(findings...)...)}
 	report.hide(e.Secrets)
 	return report, ctx.Err()
+}
+
+func (e *exam) runnerCheck() check {
+	if e.Runner == config.RunnerKubernetes {
+		return check{"kubernetes", clusterTimeout, []string{"HUBKEEPER_DATA_DIR", "HUBKEEPER_HOST_ID", "HUBKEEPER_IMAGE"}, e.cluster}
+	}
+	return check{"docker", checkTimeout, []string{"HUBKEEPER_RUNNER", "DOCKER_HOST", "HUBKEEPER_HOST_ID"}, e.sandbox}
 }
 
 // perform gives up on a check that ignores its context, as one on a hung file system does.

@@ -58,6 +58,9 @@ func TryImage(ctx context.Context, options Options, image string) (Report, error
 	if err := e.Bad["HUBKEEPER_PROVIDER"]; err != nil {
 		return Report{}, err
 	}
+	if e.Runner == config.RunnerKubernetes {
+		return Report{}, errors.New("--image needs Docker and PostgreSQL, which a cluster's supervisor lacks: run it on a machine that has both, before you push the image")
+	}
 	limited, cancel := context.WithTimeoutCause(ctx, trialLimit, fmt.Errorf("the trial did not end in %s", trialLimit))
 	defer cancel()
 	t := &trial{provider: e.Provider}
