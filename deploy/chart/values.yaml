@@ -28,6 +28,9 @@ storage:
 
 replicas: 2
 
+# In place of the supervisors, one pod that has their settings and only waits, for `restore` and `recover`.
+maintenance: false
+
 # Any further setting from docs/configuration.md. Secret ones belong in the Secret.
 env:
   # Agents' pods for each supervisor.

@@ -4,7 +4,7 @@ metadata:
   name: {{ include "hubkeeper.name" . }}
   labels: {{- include "hubkeeper.labels" . | nindent 4 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ if .Values.maintenance }}1{{ else }}{{ .Values.replicas }}{{ end }}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
@@ -17,7 +17,7 @@ spec:
       serviceAccountName: {{ include "hubkeeper.name" . }}
       # A Service named hubkeeper would add variables such as HUBKEEPER_PORT, which look like settings.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ include "hubkeeper.graceSeconds" . }}
+      terminationGracePeriodSeconds: {{ if .Values.maintenance }}1{{ else }}{{ include "hubkeeper.graceSeconds" . }}{{ end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
@@ -72,6 +72,9 @@ spec:
             - {name: api, containerPort: 8420}
             - {name: link, containerPort: 8421}
             - {name: canary, containerPort: 8422}
+          {{- if .Values.maintenance }}
+          command: [sleep, infinity]
+          {{- else }}
           # /healthz asks nothing of PostgreSQL or the API server, so their outages restart nothing. It answers once migrations are done.
           startupProbe:
             httpGet: {path: /healthz, port: api}
@@ -89,6 +92,7 @@ spec:
             # An idle supervisor exits at once, before every node has taken it out of the Service.
             preStop:
               sleep: {seconds: 3}
+          {{- end }}
           resources: {{ .Values.resources | default dict | toJson }}
           securityContext:
             allowPrivilegeEscalation: false
