@@ -1,29 +1,30 @@
 package shim
 
 import (
-	"fmt"
+	"debug/elf"
 	"os"
 	"runtime/debug"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // shedStartUp gives back what the initialisers of the whole binary touched, which a shim never needs again.
-// Whatever it does need of the code comes back from the page cache. Failing costs only memory.
+// Whatever it does need of the file comes back from the page cache. Failing costs only memory.
 func shedStartUp() {
+	self, err := elf.Open("/proc/self/exe")
+	if err != nil {
+		return
+	}
+	defer self.Close()
 	debug.FreeOSMemory()
-	maps, _ := os.ReadFile("/proc/self/maps")
-	for line := range strings.Lines(string(maps)) {
-		var from, to uintptr
-		var mode, offset, device string
-		var inode uint64
-		if _, err := fmt.Sscanf(line, "%x-%x %s %s %s %d", &from, &to, &mode, &offset, &device, &inode); err != nil {
-			continue
-		}
-		// Only code is surely as the file has it. Read-only data may have been relocated.
-		if inode != 0 && strings.Contains(mode, "x") && !strings.Contains(mode, "w") {
-			_, _, _ = unix.Syscall(unix.SYS_MADVISE, from, to-from, unix.MADV_DONTNEED)
+	// Only a binary with fixed addresses is surely as the file has it, wherever it cannot write.
+	if self.Type != elf.ET_EXEC {
+		return
+	}
+	for _, segment := range self.Progs {
+		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_W == 0 {
+			into := segment.Vaddr % uint64(os.Getpagesize())
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, uintptr(segment.Vaddr-into), uintptr(segment.Filesz+into), unix.MADV_DONTNEED)
 		}
 	}
 }

@@ -46,7 +46,7 @@ func (i Invitation) checkSeal(timeout time.Duration) error {
 		if err != nil {
 			return err
 		}
-		defer unix.Close(socket) //nolint:errcheck // Nothing was written.
+		defer unix.Close(socket)
 		sockets = append(sockets, socket)
 	}
 	roundTrip, err := knock(i.Gate, timeout)
