@@ -1,10 +1,10 @@
 package rotate
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/plaintext"
 )
 
@@ -17,10 +17,10 @@ const (
 const cutNotice = "\n[… cut here; the archive has the rest …]\n"
 
 // framing matches the start of the tags in which agent CLIs speak to their model.
-var framing = regexp.MustCompile(`(?i)<([\s\p{Z}\p{Cf}/]*(?:system|task-notification|local-command|command-|function_|environment_context|user_instructions))`)
+var framing = lazy.Regexp(`(?i)<([\s\p{Z}\p{Cf}/]*(?:system|task-notification|local-command|command-|function_|environment_context|user_instructions))`)
 
 func disarm(text string) string {
-	return framing.ReplaceAllString(text, "‹$1")
+	return framing().ReplaceAllString(text, "‹$1")
 }
 
 // listable returns text as one bounded line.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"hubkeeper/internal/api"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/plaintext"
 )
 
@@ -32,7 +32,7 @@ func (r report) print(result any, forPeople func(*table)) error {
 		if err != nil {
 			return err
 		}
-		_, _ = fmt.Fprintln(out, rawControls.ReplaceAllStringFunc(string(text), escapeForJSON)) // Flush reports it.
+		_, _ = fmt.Fprintln(out, rawControls().ReplaceAllStringFunc(string(text), escapeForJSON)) // Flush reports it.
 		return out.Flush()
 	}
 	t := &table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
@@ -48,14 +48,14 @@ func (r report) printLine(record any, text string) error {
 		if err != nil {
 			return err
 		}
-		text = rawControls.ReplaceAllStringFunc(string(encoded), escapeForJSON)
+		text = rawControls().ReplaceAllStringFunc(string(encoded), escapeForJSON)
 	}
 	_, err := fmt.Println(text)
 	return err
 }
 
 // rawControls are legal in a JSON string, but a terminal obeys them.
-var rawControls = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+var rawControls = lazy.Regexp(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 
 func escapeForJSON(character string) string { return fmt.Sprintf(`\u%04x`, []rune(character)[0]) }
 

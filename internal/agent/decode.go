@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -17,6 +16,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"hubkeeper/internal/lazy"
 )
 
 const (
@@ -32,7 +33,7 @@ const (
 )
 
 // credential matches well-known kinds of key, wherever they are pasted.
-var credential = regexp.MustCompile(`\b(sk-(ant|proj|svcacct)-|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,}|-----BEGIN [A-Z ]*PRIVATE KEY`)
+var credential = lazy.Regexp(`\b(sk-(ant|proj|svcacct)-|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,}|-----BEGIN [A-Z ]*PRIVATE KEY`)
 
 func tooLarge(file string) error {
 	return Faults{fmt.Sprintf("%s is over the limit of %d KiB", file, MaxFileBytes>>10)}
@@ -89,11 +90,11 @@ func decode(found *findings, text string) (doc document, err error) {
 	return doc, nil
 }
 
-var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var syntaxLine = lazy.Regexp(`^yaml: (?:line (\d+): )?`)
 
 func syntaxFault(file string, err error) error {
-	text := credential.ReplaceAllString(err.Error(), "…")
-	if match := syntaxLine.FindStringSubmatch(text); match != nil {
+	text := credential().ReplaceAllString(err.Error(), "…")
+	if match := syntaxLine().FindStringSubmatch(text); match != nil {
 		text, file = text[len(match[0]):], strings.TrimSuffix(file+":"+match[1], ":")
 	}
 	return Faults{file + ": not valid YAML: " + text}
@@ -137,7 +138,7 @@ func (d *decoder) value(at place, node *yaml.Node, into reflect.Value) {
 			d.value(at.item(i).on(item), item, into.Index(i))
 		}
 	case kind == reflect.String && node.Kind == yaml.ScalarNode:
-		if credential.MatchString(node.Value) {
+		if credential().MatchString(node.Value) {
 			at.refuse("this looks like a credential, and " + byReference)
 		} else if strings.ContainsRune(node.Value, 0) {
 			at.refuse("cannot hold a NUL character")

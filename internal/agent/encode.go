@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"hubkeeper/internal/lazy"
 )
 
 // needsQuotes matches text that the library would write as a block, and not read back the same.
-var needsQuotes = regexp.MustCompile(`^\s|[\x{85}\x{2028}\x{2029}\x{feff}]`)
+var needsQuotes = lazy.Regexp(`^\s|[\x{85}\x{2028}\x{2029}\x{feff}]`)
 
 func fieldName(field reflect.StructField) string {
 	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -70,7 +71,7 @@ func nodeOf(value reflect.Value) *yaml.Node {
 
 func textNode(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	if needsQuotes.MatchString(text) {
+	if needsQuotes().MatchString(text) {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node

@@ -74,7 +74,7 @@ func (f *findings) err() error {
 	for _, found := range f.found[:min(len(f.found), maxFaults)] {
 		text := found.text
 		if found.field != "" {
-			text = plaintext.Cut(credential.ReplaceAllString(found.field, "…"), maxFieldBytes) + ": " + text
+			text = plaintext.Cut(credential().ReplaceAllString(found.field, "…"), maxFieldBytes) + ": " + text
 		}
 		if f.file != "" {
 			text = fmt.Sprintf("%s:%d: %s", f.file, max(found.line, 1), text)

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"hubkeeper/internal/lazy"
 )
 
 // HostPattern is a host name, an address or *.domain, with an optional port. ParseHostPattern makes one.
@@ -19,7 +20,7 @@ const (
 )
 
 // hostName ends in a label that starts with a letter, since some resolvers read 127.1 or 0x7f000001 as an address.
-var hostName = regexp.MustCompile(`^([a-z0-9_-]{1,63}\.)*[a-z][a-z0-9_-]{0,62}$`)
+var hostName = lazy.Regexp(`^([a-z0-9_-]{1,63}\.)*[a-z][a-z0-9_-]{0,62}$`)
 
 // CanonicalHost gives each name and address one spelling. It reports false for text that is neither.
 func CanonicalHost(host string) (string, bool) {
@@ -27,7 +28,7 @@ func CanonicalHost(host string) (string, bool) {
 		return address.Unmap().String(), address.Zone() == ""
 	}
 	name := strings.ToLower(strings.TrimSuffix(host, "."))
-	return name, len(name) <= maxHostLength && hostName.MatchString(name)
+	return name, len(name) <= maxHostLength && hostName().MatchString(name)
 }
 
 // ParsePort reads a TCP port.
@@ -44,7 +45,7 @@ func ParseHostPattern(text string) (HostPattern, error) {
 	host, portText, hasPort := splitPort(strings.TrimSpace(text))
 	domain, wild := strings.CutPrefix(host, wildcard)
 	host, ok := CanonicalHost(domain)
-	if !ok || wild && !hostName.MatchString(host) {
+	if !ok || wild && !hostName().MatchString(host) {
 		return "", fmt.Errorf("%q is not a host: give a name in ASCII, an address or *.domain, with an optional :port", text)
 	}
 	if wild {

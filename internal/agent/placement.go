@@ -1,10 +1,10 @@
 package agent
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"hubkeeper/internal/lazy"
 	"hubkeeper/runner"
 )
 
@@ -12,8 +12,8 @@ import (
 const maxLabelLength = 63
 
 var (
-	labelWord = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`)
-	subdomain = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
+	labelWord = lazy.Regexp(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`)
+	subdomain = lazy.Regexp(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
 )
 
 const (
@@ -30,10 +30,12 @@ type Toleration struct {
 	Seconds  *int64 `json:"seconds,omitzero"`
 }
 
-func isSubdomain(name string) bool { return len(name) <= maxHostLength && subdomain.MatchString(name) }
+func isSubdomain(name string) bool {
+	return len(name) <= maxHostLength && subdomain().MatchString(name)
+}
 
 func isLabelValue(text string) bool {
-	return text == "" || len(text) <= maxLabelLength && labelWord.MatchString(text)
+	return text == "" || len(text) <= maxLabelLength && labelWord().MatchString(text)
 }
 
 func isLabelKey(key string) bool {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"math"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/docker/go-units"
 
 	"hubkeeper/internal/config"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/provider"
 )
 
@@ -26,13 +26,13 @@ const maxWord = 500
 
 var (
 	// validName fits in an image's tag, a URL and a metric's label.
-	validName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
-	validWord    = regexp.MustCompile(`^[A-Za-z0-9][!-~]*$`)
-	validPackage = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]+(:[a-z0-9]+)?(=[A-Za-z0-9.+:~-]+)?$`)
+	validName    = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+	validWord    = lazy.Regexp(`^[A-Za-z0-9][!-~]*$`)
+	validPackage = lazy.Regexp(`^[a-z0-9][a-z0-9+.-]+(:[a-z0-9]+)?(=[A-Za-z0-9.+:~-]+)?$`)
 )
 
 // IsName reports whether an agent could have a name.
-func IsName(name string) bool { return validName.MatchString(name) }
+func IsName(name string) bool { return validName().MatchString(name) }
 
 func checkName(at place, name string) {
 	at.require(IsName(name), "a name is 1 to 64 letters, digits, '.', '_' or '-', starting with a letter or digit")
@@ -65,7 +65,7 @@ func resolve(at place, name string, s spec, settings config.Config) *Agent {
 }
 
 func word(at place, value, fallback string) string {
-	at.require(value == "" || len(value) <= maxWord && validWord.MatchString(value), "takes one word of ASCII")
+	at.require(value == "" || len(value) <= maxWord && validWord().MatchString(value), "takes one word of ASCII")
 	return cmp.Or(value, fallback)
 }
 
@@ -73,7 +73,7 @@ func (a *Agent) setImage(at place, s spec) {
 	a.BaseImage = word(at.at("image"), s.Image, a.BaseImage)
 	a.Image, a.Packages = a.BaseImage, s.Packages
 	for i, name := range s.Packages {
-		at.at("packages").item(i).require(isPackageFile(name) || validPackage.MatchString(name), "takes one Debian package's name, or the path of a .deb file")
+		at.at("packages").item(i).require(isPackageFile(name) || validPackage().MatchString(name), "takes one Debian package's name, or the path of a .deb file")
 	}
 	if len(s.Packages) > 0 {
 		repository, _, _ := strings.Cut(a.BaseImage, "@")

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 
 	"hubkeeper/internal/config"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/provider"
 )
 
@@ -18,12 +18,12 @@ const (
 )
 
 var (
-	validVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	validVariable = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// ourVariable matches what leads the CLI to its gateway and its files.
-	ourVariable = regexp.MustCompile(`^(HOME|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY))|` +
+	ourVariable = lazy.Regexp(`^(HOME|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY))|` +
 		`ANTHROPIC_(API_KEY|AUTH_TOKEN|BASE_URL)|(?i:(https?|all|no)_proxy))$`)
 	// secretName matches variables and headers that are meant to hold a secret.
-	secretName = regexp.MustCompile(`(?i)password$|(^|[_-])(token|secret|secret_key|api[_-]?key|access_key|authorization)$`)
+	secretName = lazy.Regexp(`(?i)password$|(^|[_-])(token|secret|secret_key|api[_-]?key|access_key|authorization)$`)
 )
 
 func (r *reference) resolve(at place, env config.Environment) Secret {
@@ -63,8 +63,8 @@ func stat(at place, path string) (fs.FileInfo, bool) {
 }
 
 func checkVariable(at place, name string) {
-	at.require(validVariable.MatchString(name), "a variable's name is letters, digits and '_', and does not start with a digit")
-	at.require(!ourVariable.MatchString(name), oursToSet)
+	at.require(validVariable().MatchString(name), "a variable's name is letters, digits and '_', and does not start with a digit")
+	at.require(!ourVariable().MatchString(name), oursToSet)
 }
 
 func (a *Agent) setSecrets(at place, s spec, env config.Environment) {
@@ -106,7 +106,7 @@ func (a *Agent) setTools(at place, s spec) {
 // refuseLiterals keeps out of the database and the sandbox what is, by its name, a secret.
 func refuseLiterals(at place, values map[string]string) {
 	for name, value := range values {
-		at.at(name).require(!secretName.MatchString(name) || value == "" || strings.Contains(value, "${"),
+		at.at(name).require(!secretName().MatchString(name) || value == "" || strings.Contains(value, "${"),
 			"a secret is never written here: list it under `secrets`, which sets its variable, and refer to that as ${NAME}")
 	}
 }

@@ -8,13 +8,13 @@ import (
 	"archive/tar"
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"hubkeeper/internal/layout"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/store"
 	"hubkeeper/internal/treetar"
 )
@@ -52,9 +52,9 @@ type Summary struct {
 func hostFolders() []string { return []string{layout.Authority, layout.Trust} }
 
 var (
-	conversationDir = regexp.MustCompile(`^` + layout.Conversations + `/[A-Za-z0-9][A-Za-z0-9._-]*`)
+	conversationDir = lazy.Regexp(`^` + layout.Conversations + `/[A-Za-z0-9][A-Za-z0-9._-]*`)
 	// tree matches the folders that a backup holds, at the start of a path.
-	tree = regexp.MustCompile(`^(` + strings.Join(hostFolders(), "|") + `|` + conversationDir.String()[1:] + `/(` + strings.Join(conversationFolders(), "|") + `))(/|$)`)
+	tree = lazy.Regexp(`^(` + strings.Join(hostFolders(), "|") + `|` + conversationDir().String()[1:] + `/(` + strings.Join(conversationFolders(), "|") + `))(/|$)`)
 )
 
 // conversationFolders are relative to a conversation's folder.
@@ -63,7 +63,7 @@ func conversationFolders() []string {
 }
 
 func checkStoredPaths(dir, summary string) error {
-	if dir == "" || conversationDir.FindString(dir) != dir {
+	if dir == "" || conversationDir().FindString(dir) != dir {
 		return fmt.Errorf("%w: the database has %q as a conversation's folder", treetar.ErrUnsafe, dir)
 	}
 	if summary != "" && (treetar.CheckName(summary) != nil || !strings.HasPrefix(summary, layout.Archive(dir)+"/")) {

@@ -124,7 +124,7 @@ func (r *reader) visit(header *tar.Header, visit visitor) error {
 }
 
 func (r *reader) checkFile(name string, kind byte) error {
-	top := tree.FindString(name)
+	top := tree().FindString(name)
 	switch {
 	case top == "":
 		return fmt.Errorf("%w: the path %q is outside the folders that a backup holds", treetar.ErrUnsafe, name)

@@ -5,11 +5,12 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"hubkeeper/internal/lazy"
 )
 
 const maxEnvFileBytes = 1 << 20
@@ -17,13 +18,13 @@ const maxEnvFileBytes = 1 << 20
 // This is systemd's EnvironmentFile syntax. The dotenv libraries do not fit: they expand $NAME and cut at " #",
 // which changes passwords, and their errors quote the file.
 var (
-	assignment = regexp.MustCompile(`^[ \t]*([A-Za-z_]\w*)[ \t]*=[ \t]*`)
-	filler     = regexp.MustCompile(`^[ \t]*([#;].*)?\n`)
+	assignment = lazy.Regexp(`^[ \t]*([A-Za-z_]\w*)[ \t]*=[ \t]*`)
+	filler     = lazy.Regexp(`^[ \t]*([#;].*)?\n`)
 	// A value is any number of quoted parts, and then a bare one, in which quotes are plain characters.
-	quotedPart   = regexp.MustCompile(`(?s)^(?:'([^']*)'|"((?:[^"\\]|\\.)*)")[ \t]*`)
-	barePart     = regexp.MustCompile(`(?s)^((?:[^\\\n]|\\.)*?)[ \t]*\n`)
-	bareEscape   = regexp.MustCompile(`\\(?:\n|(.))`)
-	quotedEscape = regexp.MustCompile("\\\\(?:\n|([\"\\\\`$]))")
+	quotedPart   = lazy.Regexp(`(?s)^(?:'([^']*)'|"((?:[^"\\]|\\.)*)")[ \t]*`)
+	barePart     = lazy.Regexp(`(?s)^((?:[^\\\n]|\\.)*?)[ \t]*\n`)
+	bareEscape   = lazy.Regexp(`\\(?:\n|(.))`)
+	quotedEscape = lazy.Regexp("\\\\(?:\n|([\"\\\\`$]))")
 )
 
 // WithFile returns env with a systemd environment file's variables on top, and without env's own secrets:
@@ -44,12 +45,12 @@ func (env Environment) WithFile(path string) (merged Environment, ignored []int,
 	}
 	for line := 1; text != ""; {
 		_, rest, _ := strings.Cut(text, "\n")
-		if match := assignment.FindStringSubmatch(text); match != nil {
+		if match := assignment().FindStringSubmatch(text); match != nil {
 			var closed bool
 			if merged[match[1]], rest, closed = cutValue(text[len(match[0]):]); !closed {
 				return nil, nil, fmt.Errorf("%s, line %d: a quote is not closed", path, line)
 			}
-		} else if !filler.MatchString(text) {
+		} else if !filler().MatchString(text) {
 			ignored = append(ignored, line)
 		}
 		line += strings.Count(text[:len(text)-len(rest)], "\n")
@@ -78,13 +79,13 @@ func readEnvFile(path string) (string, error) {
 func cutValue(text string) (value, rest string, closed bool) {
 	var parts strings.Builder
 	for text[0] == '"' || text[0] == '\'' {
-		match := quotedPart.FindStringSubmatch(text)
+		match := quotedPart().FindStringSubmatch(text)
 		if match == nil {
 			return "", "", false
 		}
-		parts.WriteString(match[1] + quotedEscape.ReplaceAllString(match[2], "$1"))
+		parts.WriteString(match[1] + quotedEscape().ReplaceAllString(match[2], "$1"))
 		text = text[len(match[0]):]
 	}
-	match := barePart.FindStringSubmatch(text)
-	return parts.String() + bareEscape.ReplaceAllString(match[1], "$1"), text[len(match[0]):], true
+	match := barePart().FindStringSubmatch(text)
+	return parts.String() + bareEscape().ReplaceAllString(match[1], "$1"), text[len(match[0]):], true
 }

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"time"
 
 	"hubkeeper/internal/api"
 	"hubkeeper/internal/config"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/plaintext"
 	"hubkeeper/internal/postgres"
 	"hubkeeper/internal/scripted"
@@ -38,7 +38,7 @@ const (
 	trialCommand = `echo "product $((6 * 7))"; %s --version 2>/dev/null`
 )
 
-var trialOutput = regexp.MustCompile(`product 42\s+(?:codex-cli )?(\d+\.\d+\S*)`)
+var trialOutput = lazy.Regexp(`product 42\s+(?:codex-cli )?(\d+\.\d+\S*)`)
 
 type trial struct {
 	*stage.Stage
@@ -146,7 +146,7 @@ func (t *trial) turn(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	match := trialOutput.FindStringSubmatch(request.ToolResult)
+	match := trialOutput().FindStringSubmatch(request.ToolResult)
 	if match == nil {
 		return "", fmt.Errorf("the Bash tool gave %q", plaintext.Cut(request.ToolResult, 200))
 	}

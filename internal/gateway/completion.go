@@ -3,9 +3,10 @@ package gateway
 import (
 	"io"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
+
+	"hubkeeper/internal/lazy"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	requestHead = 512
 )
 
-var modelField = regexp.MustCompile(`"model"\s*:\s*"([^"\\]+)"`)
+var modelField = lazy.Regexp(`"model"\s*:\s*"([^"\\]+)"`)
 
 // completion follows one request for the meter and the observer, and settles it once, however it ends.
 // All its methods run on the request's goroutine.
@@ -93,7 +94,7 @@ func (b *sentBody) guess() Usage {
 		return Usage{}
 	}
 	usage := Usage{Estimated: true, Tokens: Tokens{Input: min(b.bytes/bytesPerToken, maxGuessedInput)}}
-	if match := modelField.FindSubmatch(b.head); match != nil {
+	if match := modelField().FindSubmatch(b.head); match != nil {
 		usage.Model = string(match[1])
 	}
 	return usage

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/plaintext"
 )
 
@@ -39,8 +39,8 @@ const maxFaultMessage = 300
 // The Messages API gives these the status and type of any bad request, so only their words tell them apart. A rejection can
 // quote the request, so the words count only at the start of the message.
 var (
-	billingText = regexp.MustCompile(`(?i)^(your )?(credit balance|budget has been exceeded)|^you(r \w+)? ha(ve|s) (reached|exceeded) [\w ]*(usage limit|spend(ing)? limit|quota)`)
-	keyText     = regexp.MustCompile(`(?i)^(this|your) organization has been disabled`)
+	billingText = lazy.Regexp(`(?i)^(your )?(credit balance|budget has been exceeded)|^you(r \w+)? ha(ve|s) (reached|exceeded) [\w ]*(usage limit|spend(ing)? limit|quota)`)
+	keyText     = lazy.Regexp(`(?i)^(this|your) organization has been disabled`)
 )
 
 // Fault is an error from the model API.
@@ -94,9 +94,9 @@ func (d *dialect) classOf(status int, cause apiError) FaultClass {
 		return class
 	}
 	switch {
-	case status == http.StatusPaymentRequired, status == http.StatusBadRequest && billingText.MatchString(cause.Message):
+	case status == http.StatusPaymentRequired, status == http.StatusBadRequest && billingText().MatchString(cause.Message):
 		return Billing
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, keyText.MatchString(cause.Message):
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, keyText().MatchString(cause.Message):
 		return KeyRefused
 	case status == http.StatusTooManyRequests:
 		return RateLimited

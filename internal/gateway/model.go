@@ -9,13 +9,13 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"hubkeeper/internal/agent"
+	"hubkeeper/internal/lazy"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 )
 
 // maskedKey is how OpenAI quotes a key that it refuses: both ends, around asterisks.
-var maskedKey = regexp.MustCompile(`sk-[\w-]*\*+[\w-]*`)
+var maskedKey = lazy.Regexp(`sk-[\w-]*\*+[\w-]*`)
 
 // upstream is a model API and the real credentials for it, as they were read for one request.
 type upstream struct {
@@ -189,7 +189,7 @@ func (u upstream) screen(response *http.Response) (*Fault, error) {
 
 func (u upstream) redact(text string) string {
 	text = redact(text, u.apiKey, u.authToken)
-	return maskedKey.ReplaceAllLiteralString(text, redacted)
+	return maskedKey().ReplaceAllLiteralString(text, redacted)
 }
 
 func redact(text string, secrets ...string) string {

@@ -59,7 +59,7 @@ func (in *Inbox) Accept(ctx context.Context, m channel.Incoming) error {
 	if m.ReplyTo == (channel.Address{}) {
 		m.ReplyTo = m.From
 	}
-	if m.ID == "" || !isID(m.SenderID) || !isAddress(m.From) || !isAddress(m.ReplyTo) {
+	if m.ID == "" || !idPattern().MatchString(m.SenderID) || !isAddress(m.From) || !isAddress(m.ReplyTo) {
 		in.log.Warn().Str("sender", inertName(m.SenderID)).Str("chat", inertName(m.From.String())).Msg("a message with unusable ids was dropped")
 		return nil
 	}

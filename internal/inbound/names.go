@@ -3,11 +3,11 @@ package inbound
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"hubkeeper/internal/channel"
 	"hubkeeper/internal/envelope"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/plaintext"
 	"hubkeeper/internal/store"
 )
@@ -41,14 +41,14 @@ func named(id, name string) string {
 	return fmt.Sprintf("%s, self-named %q", id, unbracket.Replace(name))
 }
 
-var notInNames = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+var notInNames = lazy.Regexp(`[^A-Za-z0-9._-]`)
 
 // conversationName depends only on the place, the agent and how many names were taken.
 func conversationName(a store.Admission, taken int) string {
 	if a.Route.Conversation != "" {
 		return a.Route.Conversation
 	}
-	name := notInNames.ReplaceAllString(string(a.Place), "-")
+	name := notInNames().ReplaceAllString(string(a.Place), "-")
 	if a.Route.Agent != "default" {
 		name += "." + a.Route.Agent
 	}

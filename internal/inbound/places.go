@@ -3,17 +3,19 @@ package inbound
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"hubkeeper/internal/channel"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/store"
 )
 
 // An id is shown in commands that an operator pastes, so it holds nothing that a shell reads.
-var isID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,100}$`).MatchString
+var idPattern = lazy.Regexp(`^[A-Za-z0-9._-]{1,100}$`)
 
-func isAddress(a channel.Address) bool { return isID(a.Chat) && (a.Thread == "" || isID(a.Thread)) }
+func isAddress(a channel.Address) bool {
+	return idPattern().MatchString(a.Chat) && (a.Thread == "" || idPattern().MatchString(a.Thread))
+}
 
 func isChannel(name string) bool {
 	return channel.Name(name) == channel.Slack || channel.Name(name) == channel.Telegram
@@ -27,7 +29,7 @@ func isChat(text string) bool {
 
 // CheckSender says why text is not CHANNEL:ID.
 func CheckSender(text string) error {
-	if name, id, _ := strings.Cut(text, ":"); isChannel(name) && isID(id) {
+	if name, id, _ := strings.Cut(text, ":"); isChannel(name) && idPattern().MatchString(id) {
 		return nil
 	}
 	return fmt.Errorf("bad sender %.80q: use telegram:ID or slack:ID, with the id that `hubkeeper allow ls` shows, not a name", text)

@@ -6,16 +6,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"hubkeeper/internal/lazy"
 )
 
 // ErrNotInstalled means that there is no server to run.
 var ErrNotInstalled = errors.New("PostgreSQL is not installed: run `apt-get install postgresql`, " +
 	"or set HUBKEEPER_POSTGRES_BIN to the folder that holds initdb, or DATABASE_URL to a server")
 
-var majorVersion = regexp.MustCompile(`\) (\d+)`)
+var majorVersion = lazy.Regexp(`\) (\d+)`)
 
 // FindBinaries returns the folder of the server that fits the cluster in dir, or of any server if there is no cluster.
 func FindBinaries(dir, configured string) (string, error) {
@@ -24,7 +25,7 @@ func FindBinaries(dir, configured string) (string, error) {
 	found := false
 	for _, bin := range candidates(configured) {
 		version, err := exec.Command(filepath.Join(bin, "postgres"), "--version").Output()
-		match := majorVersion.FindSubmatch(version)
+		match := majorVersion().FindSubmatch(version)
 		if err != nil || match == nil {
 			continue
 		}

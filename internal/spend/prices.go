@@ -8,13 +8,13 @@ import (
 	"maps"
 	"math"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"hubkeeper/internal/gateway"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/store"
 )
 
@@ -134,7 +134,7 @@ func parsePrice(given map[string]*float64) (price, error) {
 }
 
 // snapshotDate is how the APIs mark the release that a model's name stands for.
-var snapshotDate = regexp.MustCompile(`-(\d{8}|\d{4}-\d\d-\d\d)\b`)
+var snapshotDate = lazy.Regexp(`-(\d{8}|\d{4}-\d\d-\d\d)\b`)
 
 // cost is what usage cost, if that is known. Otherwise it is the most that any known model would have charged.
 func (p Prices) cost(usage gateway.Usage) (cost store.Nanodollars, known bool) {
@@ -142,7 +142,7 @@ func (p Prices) cost(usage gateway.Usage) (cost store.Nanodollars, known bool) {
 	if strings.HasPrefix(usage.Model, gptPrefix) {
 		long = longGPTPrompt
 	}
-	for _, name := range []string{usage.Model, snapshotDate.ReplaceAllString(usage.Model, "")} {
+	for _, name := range []string{usage.Model, snapshotDate().ReplaceAllString(usage.Model, "")} {
 		if found, ok := p[name+longSuffix]; ok && usage.Total()-usage.Output > long {
 			return found.of(usage.Tokens), true
 		}

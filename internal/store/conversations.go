@@ -5,10 +5,11 @@ import (
 	"crypto/rand"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"hubkeeper/internal/lazy"
 )
 
 // State is what a conversation's container is doing.
@@ -89,11 +90,11 @@ func (c *Conversation) fields() []any {
 	}, c.Session.fields(), c.Names.fields())
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var validName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // CheckName says why name cannot be a conversation's. A valid one is safe in a path, a URL and a label.
 func CheckName(name string) error {
-	if validName.MatchString(name) {
+	if validName().MatchString(name) {
 		return nil
 	}
 	return fmt.Errorf("bad conversation name %.80q: use 1 to 64 letters, digits, '.', '_' or '-', starting with a letter or digit", name)

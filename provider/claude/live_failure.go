@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"unicode"
 
+	"hubkeeper/internal/lazy"
 	"hubkeeper/provider"
 )
 
@@ -17,9 +17,9 @@ const wireMaxDetail = 500
 // The API gives all of these status 400 and one error type, so only their words tell them apart.
 // The CLI rewords some and passes others on.
 var (
-	wireBillingText = regexp.MustCompile(`(?i)credit balance|usage limit|spend(ing)? limit|billing|quota|budget has been exceeded`)
-	wireKeyText     = regexp.MustCompile(`(?i)organization has been disabled|disabled organization`)
-	wirePoisonText  = regexp.MustCompile(`(?i)` + strings.Join([]string{
+	wireBillingText = lazy.Regexp(`(?i)credit balance|usage limit|spend(ing)? limit|billing|quota|budget has been exceeded`)
+	wireKeyText     = lazy.Regexp(`(?i)organization has been disabled|disabled organization`)
+	wirePoisonText  = lazy.Regexp(`(?i)` + strings.Join([]string{
 		`thinking.* blocks? .*cannot be modified`,
 		`invalid .?signature.? in .?thinking`,
 		`could not process image|\.image\.source`,
@@ -62,7 +62,7 @@ func (r wireResult) class(kind, text string) provider.FailureClass {
 		return provider.Poisoned
 	}
 	switch {
-	case wirePoisonText.MatchString(text):
+	case wirePoisonText().MatchString(text):
 		return provider.Poisoned
 	case r.Status == 0 && r.TerminalReason == "api_error" && (kind == "" || kind == "unknown"):
 		return provider.Unavailable // No whole response came.
@@ -72,9 +72,9 @@ func (r wireResult) class(kind, text string) provider.FailureClass {
 
 func wireOutage(status int, kind, text string) (provider.FailureClass, bool) {
 	switch {
-	case status == http.StatusPaymentRequired, kind == "billing_error", status == http.StatusBadRequest && wireBillingText.MatchString(text):
+	case status == http.StatusPaymentRequired, kind == "billing_error", status == http.StatusBadRequest && wireBillingText().MatchString(text):
 		return provider.Billing, true
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, kind == "authentication_failed", wireKeyText.MatchString(text):
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, kind == "authentication_failed", wireKeyText().MatchString(text):
 		return provider.KeyRefused, true
 	case status == http.StatusTooManyRequests, status == 0 && kind == "rate_limit":
 		return provider.RateLimited, true

@@ -3,11 +3,11 @@ package codex
 import (
 	"cmp"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/plaintext"
 	"hubkeeper/provider"
 )
@@ -17,8 +17,8 @@ const liveMaxDetail = 500
 
 // The CLI calls a refusal with status 400 and a broken stream alike "other", so only their words tell them apart.
 var (
-	liveBillingText = regexp.MustCompile(`(?i)insufficient_quota|exceeded your current quota|billing|spend(ing)? limit|budget has been exceeded`)
-	livePoisonText  = regexp.MustCompile(`(?i)` + strings.Join([]string{
+	liveBillingText = lazy.Regexp(`(?i)insufficient_quota|exceeded your current quota|billing|spend(ing)? limit|budget has been exceeded`)
+	livePoisonText  = lazy.Regexp(`(?i)` + strings.Join([]string{
 		`invalid image|not represent a valid image|image_parse_error|invalid_image|unsupported image`,
 		`invalid 'input\[|"param": ?"input\[`,
 		`encrypted.content`,
@@ -26,10 +26,10 @@ var (
 		`(low|high|lone) surrogate`,
 		`context.(window|length)`,
 	}, "|"))
-	liveStreamText = regexp.MustCompile(`(?i)^(stream disconnected|request timed out|connection failed|error while reading the server response)`)
+	liveStreamText = lazy.Regexp(`(?i)^(stream disconnected|request timed out|connection failed|error while reading the server response)`)
 	// The address is the gateway's, and tells a sender nothing.
-	liveAddressText = regexp.MustCompile(`, url: \S+| for url \(\S+\)`)
-	liveMissingText = regexp.MustCompile(`no rollout found|failed to read thread|failed to load thread history|missing source rollout`)
+	liveAddressText = lazy.Regexp(`, url: \S+| for url \(\S+\)`)
+	liveMissingText = lazy.Regexp(`no rollout found|failed to read thread|failed to load thread history|missing source rollout`)
 )
 
 // liveClasses are the CLI's names for errors that need no second look.
@@ -84,7 +84,7 @@ func (e liveTurnError) failure() *provider.Failure {
 		text = cmp.Or(e.Details, text)
 	}
 	detail := cmp.Or(rpcDecode[liveAPIError](jsontext.Value(text)).Error.Message, text)
-	return &provider.Failure{Class: e.class(text), Detail: liveOneLine(liveAddressText.ReplaceAllString(detail, ""))}
+	return &provider.Failure{Class: e.class(text), Detail: liveOneLine(liveAddressText().ReplaceAllString(detail, ""))}
 }
 
 // class rules out every outage before it considers poison: a rotation cures none of them.
@@ -98,11 +98,11 @@ func (e liveTurnError) class(text string) provider.FailureClass {
 		}
 	}
 	switch {
-	case liveBillingText.MatchString(text):
+	case liveBillingText().MatchString(text):
 		return provider.Billing
-	case liveStreamText.MatchString(text):
+	case liveStreamText().MatchString(text):
 		return provider.Unavailable
-	case livePoisonText.MatchString(text):
+	case livePoisonText().MatchString(text):
 		return provider.Poisoned
 	}
 	return provider.Rejected
@@ -131,7 +131,7 @@ func liveRefusal(refusal *rpcError) *provider.Failure {
 	case refusal.says("already has an active writer"):
 		return &provider.Failure{Class: provider.SessionHeld, Detail: refusal.Error() + ": end the other Codex that has it open"}
 	// An imported thread resumes only on the model provider that it began with.
-	case liveMissingText.MatchString(refusal.Message), refusal.says("This chat uses"), refusal.says("thread's model provider"):
+	case liveMissingText().MatchString(refusal.Message), refusal.says("This chat uses"), refusal.says("thread's model provider"):
 		return &provider.Failure{Class: provider.SessionMissing, Detail: refusal.Error()}
 	}
 	return &provider.Failure{Class: provider.Refused, Detail: refusal.Error()}

@@ -2,17 +2,17 @@ package codex
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"hubkeeper/internal/lazy"
 	"hubkeeper/provider"
 )
 
 // liveMCPCallSeconds leaves it to the sweeper to end a call. The CLI's own limit is minutes.
 const liveMCPCallSeconds = 24 * 60 * 60
 
-var livePlaceholder = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+var livePlaceholder = lazy.Regexp(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
 
 func liveVariableOf(placeholder string) string { return strings.Trim(placeholder, "${}") }
 
@@ -37,7 +37,7 @@ func liveMCPServers(options provider.Options) rpcObject {
 
 func liveMCPAddress(server provider.MCPServer, env map[string]string) rpcObject {
 	fill := func(text string) string {
-		return livePlaceholder.ReplaceAllStringFunc(text, func(placeholder string) string { return env[liveVariableOf(placeholder)] })
+		return livePlaceholder().ReplaceAllStringFunc(text, func(placeholder string) string { return env[liveVariableOf(placeholder)] })
 	}
 	headers := map[string]string{}
 	for name, value := range server.Headers {
@@ -54,7 +54,7 @@ func liveMCPCommand(server provider.MCPServer, variables []string) rpcObject {
 	}
 	script := "exec env --"
 	for _, word := range append(append(words, server.Command), server.Args...) {
-		script += " '" + livePlaceholder.ReplaceAllStringFunc(strings.ReplaceAll(word, `'`, `'\''`), func(placeholder string) string {
+		script += " '" + livePlaceholder().ReplaceAllStringFunc(strings.ReplaceAll(word, `'`, `'\''`), func(placeholder string) string {
 			variables = append(variables, liveVariableOf(placeholder))
 			return `'"` + placeholder + `"'`
 		}) + "'"

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"net/url"
 	"path"
-	"regexp"
 	"strings"
-	"sync"
 
+	"hubkeeper/internal/lazy"
 	"hubkeeper/provider"
 	"hubkeeper/provider/internal/jsonl"
 )
@@ -130,9 +129,7 @@ func todosIn(plan jsonl.Value) []provider.Todo {
 	return todos
 }
 
-var planStep = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`step"?\s*:\s*("(?:[^"\\]|\\.)*")\s*,\s*"?status"?\s*:\s*"(\w+)"`)
-})
+var planStep = lazy.Regexp(`step"?\s*:\s*("(?:[^"\\]|\\.)*")\s*,\s*"?status"?\s*:\s*"(\w+)"`)
 
 // todosInScript finds a plan that a script spells out.
 func todosInScript(c call) (todos []provider.Todo) {
@@ -150,11 +147,9 @@ func todosInScript(c call) (todos []provider.Todo) {
 // The CLI does not store whether a call succeeded, only what it told the model: at the start of that, or in the
 // oldest versions at the end.
 var (
-	failedOpening = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^"(Exit code: -?[1-9]|(Chunk ID: \w+\\n)?Wall time: [^\\]*\\nProcess exited with code -?[1-9]|` +
-			`Script failed|aborted|unsupported |apply_patch verification failed|failed |execution error)`)
-	})
-	failedEnding = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\"metadata\\":\{\\"exit_code\\":-?[1-9]`) })
+	failedOpening = lazy.Regexp(`^"(Exit code: -?[1-9]|(Chunk ID: \w+\\n)?Wall time: [^\\]*\\nProcess exited with code -?[1-9]|` +
+		`Script failed|aborted|unsupported |apply_patch verification failed|failed |execution error)`)
+	failedEnding = lazy.Regexp(`\\"metadata\\":\{\\"exit_code\\":-?[1-9]`)
 )
 
 func reportsFailure(output jsonl.Value) bool {

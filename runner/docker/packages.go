@@ -3,12 +3,13 @@ package docker
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"hubkeeper/internal/lazy"
 )
 
 // packageName is Debian's rule, with an optional architecture and version. apt would take a last "-" as an order to remove.
-var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[A-Za-z0-9.+:~-]*[A-Za-z0-9+~])?$`)
+var packageName = lazy.Regexp(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[A-Za-z0-9.+:~-]*[A-Za-z0-9+~])?$`)
 
 // packageFiles returns the context's packages/ folder. Names travel in a file, and a .deb gets a name of ours,
 // so nothing that an operator wrote is ever part of a command.
@@ -24,7 +25,7 @@ func packageFiles(packages []string) ([]contextFile, error) {
 			}
 			files = append(files, file)
 			fmt.Fprintf(&list, "./%d.deb\n", i)
-		case packageName.MatchString(entry):
+		case packageName().MatchString(entry):
 			list.WriteString(entry + "\n")
 		default:
 			return nil, fmt.Errorf("%.200q is neither a Debian package's name nor the absolute path of a .deb file", entry)

@@ -3,7 +3,6 @@ package kubernetes
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"hubkeeper/internal/agentfs"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/shim"
 	"hubkeeper/internal/shim/link"
 	"hubkeeper/runner"
@@ -38,9 +38,11 @@ const (
 	maxSlug = 40
 )
 
+var notInSlug = lazy.Regexp(`[^a-z0-9]+`)
+
 // podName shows as much of the conversation's name as a pod's may. The digest alone tells pods apart.
 func (r *Runner) podName(conversation, runID string) string {
-	slug := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(conversation), "-")
+	slug := notInSlug().ReplaceAllString(strings.ToLower(conversation), "-")
 	slug = strings.Trim(slug[:min(len(slug), maxSlug)], "-")
 	return "hub-" + cmp.Or(slug, "run") + "-" + rundir.Digest(r.options.Installation, runID)
 }

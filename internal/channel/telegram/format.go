@@ -2,14 +2,13 @@ package telegram
 
 import (
 	"html"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode/utf16"
 
 	"github.com/go-telegram/bot/models"
 
 	"hubkeeper/internal/channel/markup"
+	"hubkeeper/internal/lazy"
 )
 
 // The limits of one message.
@@ -100,9 +99,7 @@ func visible(rendered string) string {
 
 // mentionPattern finds a link, which may hold an @, or else an @ that begins a word. One at the very end counts, since a name
 // may follow in another style.
-var mentionPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\bhttps?://(?:[a-z0-9]+(?:-+[a-z0-9]+)*\.)+[a-z]{2,}/[\w./@%=&?#~+-]*|\B@(?:\w(?:[\w/.-]*\w)?|$)`)
-})
+var mentionPattern = lazy.Regexp(`\bhttps?://(?:[a-z0-9]+(?:-+[a-z0-9]+)*\.)+[a-z]{2,}/[\w./@%=&?#~+-]*|\B@(?:\w(?:[\w/.-]*\w)?|$)`)
 
 // mentions returns the byte ranges that Telegram could take for a mention. They are sent as code, in which it looks for none.
 func mentions(text string) (ranges [][]int) {

@@ -10,17 +10,17 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"hubkeeper/internal/agentfs"
+	"hubkeeper/internal/lazy"
 	"hubkeeper/runner"
 )
 
 // SocketName lies in every run's folder.
 const SocketName = "gateway.sock"
 
-var runIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+var runIDPattern = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
 
 // Host holds the run folders of one installation on one host.
 type Host struct {
@@ -70,7 +70,7 @@ func Digest(names ...string) string {
 
 // CheckID refuses a run id that is not safe as a file's or a container's name.
 func CheckID(runID string) error {
-	if !runIDPattern.MatchString(runID) {
+	if !runIDPattern().MatchString(runID) {
 		return fmt.Errorf("run id %q is not 1 to 128 letters, digits, dots, dashes and underscores", runID)
 	}
 	return nil
