@@ -10,7 +10,10 @@ import (
 
 	"hubkeeper/internal/config"
 	"hubkeeper/runner"
+	"hubkeeper/runner/kubernetes"
 )
+
+var _ clusterRunner = (*kubernetes.Runner)(nil)
 
 type scriptedCluster struct {
 	runner.Runner

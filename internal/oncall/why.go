@@ -208,7 +208,7 @@ func explainRun(s store.Situation, host Host, now time.Time) Finding {
 		case s.Turn.Cause == runstate.Cause(runstate.OutOfMemory): // It will most likely happen again.
 			f.Cause, f.Help = string(s.Turn.Cause), help(s.Turn.Cause, s)
 		case run.Pending != "" && slices.Contains(lingering, runner.Cause(s.Turn.Cause)):
-			f.Level, f.Cause, f.Since, f.Help = Trouble, string(s.Turn.Cause), when(s.Turn.CauseSince), host.help(s.Turn.Cause, s)
+			f = Finding{Trouble, string(s.Turn.Cause), sentence(s.Turn.Detail), when(s.Turn.CauseSince), "It is trying again now. " + f.Next, host.help(s.Turn.Cause, s)}
 		}
 	}
 	return f
