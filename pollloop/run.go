@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -112,7 +113,7 @@ func (d *driver) openGate(ctx context.Context, id string) *run {
 	return r
 }
 
-// startRun launches the CLI. A hostFault leaves no run behind.
+// startRun launches the CLI. A setback leaves no run behind.
 func (d *driver) startRun(ctx context.Context, on resumption) error {
 	if err := d.beginRun(ctx); err != nil {
 		return err
@@ -122,25 +123,29 @@ func (d *driver) startRun(ctx context.Context, on resumption) error {
 	if err := d.launch(ctx, r, on); err != nil {
 		r.gate.Close()
 		d.run.Store(nil)
-		err = r.startFailure(err)
+		stop, failure := r.startFailure(err)
 		r.cancel(nil)
-		if err := d.endFailedStart(ctx, r, runstate.Stop{Reason: runstate.StartFailed, Detail: oneLine(err.Error())}); err != nil {
+		if err := d.endFailedStart(ctx, r, stop); err != nil {
 			return err
 		}
-		return hostFault{err}
+		return failure
 	}
 	r.activity.starting("", true)
 	d.log.Info().Str("run", r.id).Str("session", r.session.ID()).Msg("container started")
 	return nil
 }
 
-// startFailure says why a launch failed. One that met its deadline keeps the runner's word on what held it up.
-func (r *run) startFailure(err error) error {
+// startFailure says why a launch failed, for the record and for the turn. One that met its deadline keeps the runner's word on what held it up.
+func (r *run) startFailure(err error) (runstate.Stop, setback) {
 	_, explained := errors.AsType[*runner.Error](err)
-	if r.stopAsked.Err() == nil || explained && r.askedStop().Reason == runstate.StartDeadline {
-		return err
+	switch asked := r.askedStop(); {
+	case r.stopAsked.Err() == nil, explained && asked.Reason == runstate.StartDeadline:
+	case asked.Reason == runstate.Operator, asked.Reason == runstate.Reconfigured:
+		return asked, lostRun{Stop: asked}
+	default:
+		err = fmt.Errorf("the container did not start (%s)", asked.Reason)
 	}
-	return fmt.Errorf("the container did not start (%s)", r.askedStop().Reason)
+	return runstate.Stop{Reason: runstate.StartFailed, Detail: oneLine(err.Error())}, hostFault{err}
 }
 
 // endFailedStart allows for a container that the engine started, though its answer never came.
@@ -154,9 +159,12 @@ func (d *driver) endFailedStart(ctx context.Context, r *run, stop runstate.Stop)
 }
 
 func (d *driver) launch(ctx context.Context, r *run, on resumption) (err error) {
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.stopAsked, cancel)()
+	watcher.Go(func() { d.watchHeldStart(ctx, r) })
 	options, launcher := d.cliFor(r)
 	options.SessionID, options.Title, options.HomeFiles = on.sessionID, on.title, d.subject.Site.Home
 	r.session, err = d.opts.Providers.Named(d.agent.Provider).Start(ctx, options, launcher)

@@ -48,12 +48,14 @@ func TestAStartThatMeetsItsDeadlineKeepsWhatHeldItUp(t *testing.T) {
 	}{
 		{runstate.StartDeadline, heldUp, "unschedulable", "no node has room"},
 		{runstate.StartDeadline, context.Canceled, runstate.HostFault, "did not start (start_deadline)"},
+		{runstate.Operator, heldUp, "operator", "operator"},
+		{runstate.Reconfigured, heldUp, "reconfigured", "reconfigured"},
 		{runstate.Shutdown, heldUp, runstate.HostFault, "did not start (shutdown)"},
 	} {
 		r := &run{}
 		r.stopAsked, r.cancel = context.WithCancelCause(t.Context())
 		r.askStop(runstate.Stop{Reason: c.asked})
-		fault := hostFault{r.startFailure(c.err)}
+		_, fault := r.startFailure(c.err)
 		assert.Equal(t, c.cause, fault.cause())
 		assert.ErrorContains(t, fault, c.says)
 	}
