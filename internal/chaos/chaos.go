@@ -47,8 +47,12 @@ func Run(t testing.TB, plan Plan) Outcome {
 	t.Cleanup(stopSignals)
 	settingUp, cancel := context.WithTimeout(ctx, setUpPatience)
 	defer cancel()
-	w := newWorld(settingUp, t, plan)
+	o := newWorld(settingUp, t, plan).run(ctx, t, plan)
+	o.Took = time.Since(began)
+	return o
+}
 
+func (w *world) run(ctx context.Context, t testing.TB, plan Plan) Outcome {
 	held := originals{}
 	defer held.close()
 	watching, stopWatching := context.WithCancel(ctx)
@@ -63,12 +67,13 @@ func Run(t testing.TB, plan Plan) Outcome {
 	watcher.Wait()
 	require.NoError(t, ctx.Err(), "interrupted")
 	for _, h := range w.hosts {
-		o.Trouble = errors.Join(o.Trouble, h.stop(syscall.SIGTERM))
+		if h.process != nil {
+			o.Trouble = errors.Join(o.Trouble, h.stop(syscall.SIGTERM))
+		}
 	}
 	var err error
 	o.Evidence, err = w.gather(ctx, observed, held)
 	require.NoError(t, err, "gather the evidence, after: %v", o.Trouble)
-	o.Took = time.Since(began)
 	return o
 }
 
@@ -99,11 +104,12 @@ func (w *world) play(ctx context.Context, plan Plan, observed map[string]*check.
 	}
 	defer log.Close()
 	var counting sync.Mutex
+	var faults []func() error
 	for _, f := range plan.faults {
 		if f.kind.needsRoot && !isRoot() {
 			continue
 		}
-		tasks = append(tasks, func() error {
+		faults = append(faults, func() error {
 			if !clock.await(ctx, f.at) {
 				return nil
 			}
@@ -120,6 +126,11 @@ func (w *world) play(ctx context.Context, plan Plan, observed map[string]*check.
 			return nil
 		})
 	}
+	if plan.openEnded {
+		tasks = append(tasks, func() error { return clock.endAfter(faults) })
+	} else {
+		tasks = append(tasks, faults...)
+	}
 	if err := errors.Join(together(tasks...), context.Cause(ctx)); err != nil {
 		return err
 	}
@@ -131,7 +142,7 @@ func (w *world) awaitRest(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, restPatience)
 	defer cancel()
 	for {
-		records, loadErr := check.LoadFrom(ctx, databaseURL(w.postgresDir()))
+		records, loadErr := check.LoadFrom(ctx, w.database)
 		left, err := w.running(ctx)
 		if (errors.Join(loadErr, err) == nil && records.AtRest() && len(left) == 0) || !sleep(ctx, 300*time.Millisecond) {
 			return

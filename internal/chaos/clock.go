@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,7 +21,19 @@ type clock struct {
 	// movedAt is when it last went forward.
 	movedAt time.Time
 	// next is when each sender's next message is due.
-	next map[string]time.Duration
+	next  map[string]time.Duration
+	ended atomic.Bool
+}
+
+// endAfter runs faults one after another, until one fails. Then each sender's next message is its last.
+func (c *clock) endAfter(faults []func() error) error {
+	defer c.ended.Store(true)
+	for _, inject := range faults {
+		if err := inject(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func newClock() *clock {

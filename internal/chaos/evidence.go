@@ -15,7 +15,7 @@ import (
 // gather completes what the users have observed.
 func (w *world) gather(ctx context.Context, observed map[string]*check.Observed, held originals) (e check.Evidence, err error) {
 	e = check.Evidence{Observed: observed, Data: os.DirFS(w.data)}
-	if e.Records, err = check.LoadFrom(ctx, databaseURL(w.postgresDir())); err != nil {
+	if e.Records, err = check.LoadFrom(ctx, w.database); err != nil {
 		return e, err
 	}
 	for _, c := range e.Records {
@@ -52,6 +52,11 @@ func (w *world) lives(name string) (sightings []check.Sighting, alive bool, err 
 
 // running asks the engines for containers in any state, and the kernel for CLIs.
 func (w *world) running(ctx context.Context) (left []string, err error) {
+	if w.sandboxes != nil {
+		if left, err = w.sandboxes(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for _, e := range w.engines {
 		names, err := e.containers(ctx)
 		if err != nil {

@@ -28,6 +28,8 @@ type Plan struct {
 	length        time.Duration
 	conversations []*conversation
 	faults        []fault
+	// openEnded is for faults of unknown length. They come one at a time, and the messages end with them.
+	openEnded bool
 }
 
 type conversation struct {
@@ -72,6 +74,12 @@ func NewPlan(seed uint64, messages, faults int) Plan {
 	}
 	// A real CLI costs a hundred times what the stand-in does.
 	clis := slices.Concat(slices.Repeat([]cli{claude, codex}, min(2, 1+messages/1000)), slices.Repeat([]cli{standIn}, min(10, 2+messages/150)))
+	p.populate(random, clis, messages)
+	return p
+}
+
+// populate shares messages out among a conversation for each of clis.
+func (p *Plan) populate(random *rand.Rand, clis []cli, messages int) {
 	left := messages
 	for i, cli := range clis {
 		c := &conversation{name: fmt.Sprint(cli, "-", i), cli: cli, capKiB: 32 + 8*random.IntN(3), ceiling: 3 * time.Second << random.IntN(4)}
@@ -83,7 +91,6 @@ func NewPlan(seed uint64, messages, faults int) Plan {
 		c.plan(random, count, p.length)
 		p.conversations = append(p.conversations, c)
 	}
-	return p
 }
 
 // realCapKiB lets a session take a few turns, beyond what its CLI writes at the start.

@@ -49,6 +49,7 @@ func (u user) send(ctx context.Context, planEnd time.Duration) error {
 		for _, m := range u.messages {
 			u.clock.expect(u.name, m.at)
 			u.clock.await(ctx, m.at)
+			last := u.clock.ended.Load()
 			var posted api.Message
 			err := u.call(ctx, "send "+m.mark, func(host *client.Client) (err error) {
 				ctx, cancel := context.WithTimeout(ctx, senderPatience)
@@ -60,6 +61,9 @@ func (u user) send(ctx context.Context, planEnd time.Duration) error {
 				return err
 			}
 			accepted <- check.Sent{Mark: m.mark, Text: m.text, ID: posted.ID}
+			if last {
+				break
+			}
 		}
 		return nil
 	}, func() (err error) {
@@ -90,6 +94,9 @@ func (u user) awaitEnding(ctx context.Context, sent check.Sent) (ending check.En
 // edit waits out a frozen host, because an edit has no key: one that was given up could land after the next.
 func (u user) edit(ctx context.Context) error {
 	for _, e := range u.edits {
+		if u.clock.ended.Load() {
+			break
+		}
 		u.clock.await(ctx, e.at)
 		done := check.Edit{Field: e.field, Value: e.value, Began: time.Now()}
 		if len(u.seen.Edits) > 0 {

@@ -33,10 +33,13 @@ const (
 type world struct {
 	// dir is scratch, data is the data directory, and logs outlasts the run.
 	dir, data, logs string
+	database        string
 	hosts           []*host
 	// engines is empty without root. The agents are then plain processes.
 	engines []*engine
-	model   model
+	// sandboxes stands for the engines of a Guest.
+	sandboxes func(context.Context) ([]string, error)
+	model     model
 
 	postgres *postgres.Server
 	// These are held by a fault.
@@ -50,7 +53,7 @@ func newWorld(ctx context.Context, t testing.TB, plan Plan) *world {
 	cache := filepath.Join(testbed.CacheDir(t), "chaos")
 	lockCache(ctx, t, cache)
 	w := &world{dir: testbed.Dir(t), logs: filepath.Join(cache, fmt.Sprint("seed-", plan.Seed))}
-	w.data = filepath.Join(w.dir, "data")
+	w.data, w.database = filepath.Join(w.dir, "data"), databaseURL(w.postgresDir())
 	require.NoError(t, errors.Join(os.RemoveAll(w.logs), os.Mkdir(w.logs, 0o700), os.Mkdir(w.data, 0o711)))
 
 	starts := []func() error{func() error { return w.startPostgres(ctx) }}
@@ -75,7 +78,7 @@ func newWorld(ctx context.Context, t testing.TB, plan Plan) *world {
 	for range 3 {
 		require.NoError(t, w.addHost(t, model, programs).start(ctx))
 	}
-	agents, err := w.agentsFile(plan, programs)
+	agents, err := agentsFile(plan, programs, len(w.engines) > 0)
 	require.NoError(t, err)
 	_, err = w.hosts[0].api.ApplyAgents(ctx, agent.File{YAML: string(agents)})
 	require.NoError(t, err)
@@ -114,11 +117,11 @@ func (w *world) stopPostgres() {
 	}
 }
 
-// programs are folders: the witness under both CLIs' names, the stand-in, and the real CLIs.
-type programs struct{ witness, standIn, vendors string }
+// programs are folders: the witness under both CLIs' names, its ledgers, the stand-in, and the real CLIs.
+type programs struct{ witness, ledgers, standIn, vendors string }
 
 func (w *world) buildPrograms(t testing.TB) programs {
-	p := programs{witness: testbed.BuildStatic(t, "hubkeeper/internal/standin/witness"), standIn: hubtest.BuildStandIn(t), vendors: testbed.CLIDir(t)}
+	p := programs{testbed.BuildStatic(t, "hubkeeper/internal/standin/witness"), w.ledgers(), hubtest.BuildStandIn(t), testbed.CLIDir(t)}
 	for _, name := range []cli{claude, codex} {
 		require.NoError(t, os.Symlink("witness", filepath.Join(p.witness, string(name))))
 	}
@@ -162,11 +165,11 @@ func (w *world) addHost(t testing.TB, model *scripted.Model, p programs) *host {
 }
 
 // agentsFile gives each conversation an agent of its name, whose CLI starts behind the witness.
-func (w *world) agentsFile(plan Plan, p programs) ([]byte, error) {
+func agentsFile(plan Plan, p programs, sandboxed bool) ([]byte, error) {
 	type object = map[string]any
-	agents, ledgers := object{}, w.ledgers()
+	agents, ledgers := object{}, p.ledgers
 	var mounts []object
-	if len(w.engines) > 0 {
+	if sandboxed {
 		mounts = []object{
 			{"source": p.witness, "target": "/usr/local/sbin"}, // It is first on PATH.
 			{"source": p.standIn, "target": "/mnt/stand-in"},
