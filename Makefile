@@ -3,6 +3,8 @@ LDFLAGS := -s -w -X hubkeeper/internal/build.Version=$(VERSION)
 LINT_VERSION := v2.15.0
 LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hubkeeper-tools/golangci-lint-$(LINT_VERSION)
 TESTBED := internal/testbed/with
+# The tests are compiled outside the cluster, which has no way to fetch modules.
+GO_TEST_ON_CLUSTER := go test -tags cluster -count=1 -exec '"$(CURDIR)/internal/testbed/cluster" run'
 ARCHES := amd64 arm64
 SEED ?= 1
 MESSAGES ?= 2500
@@ -10,7 +12,7 @@ FAULTS ?= 50
 # The binary is also the containers' PID 1, so it must be static.
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 
-.PHONY: build demo test lint bench chaos completions install uninstall dist
+.PHONY: build demo test test-cluster lint bench bench-cluster chaos completions install uninstall dist
 
 build:
 	@echo "building bin/hubkeeper (the first build downloads Go modules)"
@@ -25,11 +27,17 @@ test: build lint
 	$(TESTBED) --judges go test -race -vet=off -count=1 -parallel 3 -timeout 14m ./internal/e2e ./...
 
 lint: $(LINT_DIR)/golangci-lint
-	go vet ./...
+	go vet -tags cluster ./...
 	$< run ./...
 
 bench: build
 	@$(TESTBED) --judges go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m -p 1 ./internal/bench ./internal/spend
+
+test-cluster: build
+	@$(TESTBED) $(GO_TEST_ON_CLUSTER) -v -run '$(RUN)' -parallel 5 -timeout 20m ./internal/clustertest
+
+bench-cluster: build
+	@$(TESTBED) $(GO_TEST_ON_CLUSTER) -run '^$$' -bench Cluster -benchtime 1x -timeout 20m ./internal/bench
 
 # The run bounds itself, and cleans up, which a timeout of go test's would not let it do.
 chaos: build

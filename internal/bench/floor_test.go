@@ -36,18 +36,24 @@ func newFloor(b *testing.B, cli provider.Name, model *scripted.Model) contender 
 	return claudeFloor(b, dir, socket)
 }
 
-// claudeFloor gives the CLI only the flags without which it cannot hold a conversation.
+var bareClaudeEnv = []string{"CLAUDE_CONFIG_DIR=/home/agent/.claude", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "ANTHROPIC_API_KEY=" + scripted.Key}
+
 func claudeFloor(b *testing.B, dir, modelSocket string) contender {
-	flags := []string{
-		"--network=none", "-v", modelSocket + ":/model.sock", "-e", "CLAUDE_CONFIG_DIR=/home/agent/.claude", "-e", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
-		"-e", "ANTHROPIC_UNIX_SOCKET=/model.sock", "-e", "ANTHROPIC_BASE_URL=http://localhost", "-e", "ANTHROPIC_API_KEY=" + scripted.Key,
+	flags := []string{"--network=none", "-v", modelSocket + ":/model.sock", "-e", "ANTHROPIC_UNIX_SOCKET=/model.sock", "-e", "ANTHROPIC_BASE_URL=http://localhost"}
+	for _, variable := range bareClaudeEnv {
+		flags = append(flags, "-e", variable)
 	}
+	return bareClaude(func(command []string) *hubtest.Bare { return hubtest.StartBare(b, dir, flags, command...) })
+}
+
+// bareClaude gives the CLI only the flags without which it cannot hold a conversation.
+func bareClaude(start func(command []string) *hubtest.Bare) contender {
 	command := []string{"claude", "-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json", "--permission-mode=bypassPermissions"}
 	var cli *hubtest.Bare
 	var resume []string
 	reply := func() string {
 		if cli == nil {
-			cli = hubtest.StartBare(b, dir, flags, slices.Concat(command, resume)...)
+			cli = start(slices.Concat(command, resume))
 		}
 		cli.Send(map[string]any{"type": "user", "message": map[string]string{"role": "user", "content": question}})
 		for {

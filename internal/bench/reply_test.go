@@ -36,14 +36,18 @@ func contenders(b *testing.B, cli provider.Name) []contender {
 	return all
 }
 
+func timeReply(b *testing.B, c contender, afterEach func(contender)) func() time.Duration {
+	return func() time.Duration {
+		defer afterEach(c)
+		return timed(func() { require.Equal(b, answer, c.reply()) })
+	}
+}
+
 func race(b *testing.B, cli provider.Name, state string, rounds int, maxRatio float64, afterEach func(contender)) {
 	var sides []func() time.Duration
 	for _, c := range contenders(b, cli) {
 		afterEach(c)
-		sides = append(sides, func() time.Duration {
-			defer afterEach(c)
-			return timed(func() { require.Equal(b, answer, c.reply()) })
-		})
+		sides = append(sides, timeReply(b, c, afterEach))
 	}
 	took := interleave(rounds, sides...)
 	report(b, slices.Concat(

@@ -36,9 +36,16 @@ type Bare struct {
 func StartBare(t testing.TB, dir string, flags []string, command ...string) *Bare {
 	t.Helper()
 	uid, gid := agentfs.Owner()
-	b := &Bare{t: t, run: Docker("run", "-i", "--rm", "--log-driver=none", fmt.Sprintf("--user=%d:%d", uid, gid), "--workdir=/workspace",
-		"-v", dir+"/home:/home/agent", "-v", dir+"/workspace:/workspace", "-e", "HOME=/home/agent")}
-	b.run.Args = append(append(append(b.run.Args, flags...), testbed.Image(t)), command...)
+	run := Docker("run", "-i", "--rm", "--log-driver=none", fmt.Sprintf("--user=%d:%d", uid, gid), "--workdir=/workspace",
+		"-v", dir+"/home:/home/agent", "-v", dir+"/workspace:/workspace", "-e", "HOME=/home/agent")
+	run.Args = append(append(append(run.Args, flags...), testbed.Image(t)), command...)
+	return Attach(t, run)
+}
+
+// Attach starts a command whose stdio is a CLI's, and which ends when its input does.
+func Attach(t testing.TB, run *exec.Cmd) *Bare {
+	t.Helper()
+	b := &Bare{t: t, run: run}
 	stdout, err := b.run.StdoutPipe()
 	require.NoError(t, err)
 	b.stdin, err = b.run.StdinPipe()
