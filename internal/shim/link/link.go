@@ -121,6 +121,9 @@ func (c *Conn) Close() error {
 	return c.NetConn().Close()
 }
 
+// CloseWrite ends one direction. TLS's own gives up on a peer that reads nothing for five seconds, which then never sees the end.
+func (c *Conn) CloseWrite() error { return c.NetConn().(*net.TCPConn).CloseWrite() }
+
 // CloseRead ends one direction, as on a TCP connection.
 func (c *Conn) CloseRead() error { return c.NetConn().(*net.TCPConn).CloseRead() }
 

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -31,6 +32,10 @@ type Link struct {
 	// up is closed once control and stdio are set, and over once outcome is.
 	up, over chan struct{}
 	reading  sync.WaitGroup
+
+	// stdout is held while stdio is read. tail is what was still unread at the farewell.
+	stdout sync.Mutex
+	tail   bytes.Buffer
 
 	mu      sync.Mutex
 	conns   map[*Conn]bool
@@ -148,6 +153,18 @@ func (l *Link) follow() {
 		last.Farewell = nil
 	}
 	l.end(Outcome{Farewell: last.Farewell})
+	if l.Outcome().WasUp {
+		l.keepTail()
+	}
+}
+
+// keepTail takes in the rest of stdout, because a shim that has said farewell does not wait for a slow reader.
+// Its run is dead, so that is no more than a pipe and two sockets hold.
+func (l *Link) keepTail() {
+	l.stdout.Lock()
+	defer l.stdout.Unlock()
+	_, _ = l.tail.ReadFrom(l.stdio) // A lost stream ends like a finished one.
+	_ = l.stdio.Close()             // The shim waits for this, so that its exit cuts nothing off.
 }
 
 // end cuts the shim off from its gateway, and so from its lease. After a farewell, the rest of stdout can still be read.
@@ -182,9 +199,13 @@ func (l *Link) Close() error {
 
 // Read drains the CLI's stdout. A lost stream ends like a finished one.
 func (l *Link) Read(p []byte) (int, error) {
+	l.stdout.Lock()
+	defer l.stdout.Unlock()
+	if l.tail.Len() > 0 {
+		return l.tail.Read(p)
+	}
 	n, err := l.stdio.Read(p)
 	if err != nil {
-		_ = l.stdio.Close() // The shim waits for this, so that its exit cuts nothing off.
 		err = io.EOF
 	}
 	return n, err

@@ -14,6 +14,8 @@ import (
 const (
 	// canaries are several, so that one lost packet does not look like a policy.
 	canaries = 3
+	// leastPasses are the checks in a row that a seal must pass.
+	leastPasses = 2
 	// leastWait is the shortest time that canaries get, and the shortest pause between two rounds.
 	leastWait = 5 * time.Millisecond
 	// leastKnock is short because a network that is still being set up drops packets, and the kernel resends only after a second.
@@ -24,12 +26,26 @@ const (
 var ErrOpen = errors.New("the sandbox's network is open")
 
 // AwaitSeal returns once the gate is in reach and the canary is not. A network policy may take hold only some time after a pod starts.
-func (i Invitation) AwaitSeal(patience time.Duration) error {
-	for began := time.Now(); ; {
+func (i Invitation) AwaitSeal(patience time.Duration) error { return awaitSeal(patience, i.checkSeal) }
+
+// awaitSeal takes no single pass for proof. An open network gets hundreds of checks, and would pass one by chance,
+// so the longer it has been seen open, the longer it must then stay closed.
+func awaitSeal(patience time.Duration, check func(timeout time.Duration) error) error {
+	began, passes, openUntil := time.Now(), 0, time.Duration(0)
+	for {
+		err := check(leastKnock + time.Since(began)/10)
 		waited := time.Since(began)
-		err := i.checkSeal(leastKnock + waited/10)
-		if err == nil || waited >= patience {
+		if err == nil {
+			if passes++; passes >= leastPasses && waited-openUntil >= openUntil/20 {
+				return nil
+			}
+			continue
+		}
+		if waited >= patience {
 			return err
+		}
+		if passes = 0; errors.Is(err, ErrOpen) {
+			openUntil = waited
 		}
 		time.Sleep(leastWait + waited/50)
 	}
