@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
 	"hubkeeper/runner"
@@ -70,9 +71,12 @@ func (a *api) request(method, resource string) *rest.Request {
 	return a.rest.Verb(method).Namespace(a.namespace).Resource(resource)
 }
 
+// create tries again after a conflict: in a namespace with a quota, pods that are made at once contend for its count.
 func (a *api) create(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
 	var created corev1.Pod
-	return &created, a.request(http.MethodPost, "pods").Body(pod).Do(ctx).Into(&created)
+	return &created, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		return a.request(http.MethodPost, "pods").Body(pod).Do(ctx).Into(&created)
+	})
 }
 
 func (a *api) list(ctx context.Context, with labels.Set) ([]corev1.Pod, error) {
@@ -163,7 +167,7 @@ func (a *api) explain(err error) error {
 	case apierrors.IsForbidden(err) && strings.Contains(said, "exceeded quota"):
 		failure.Cause, failure.Problem = runner.OverQuota, "the namespace is over its quota ("+said+")"
 		failure.Remedy = "raise the ResourceQuota in " + a.namespace + ", or lower HUBKEEPER_MAX_CONTAINERS so that idle agents give way"
-	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
+	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err), apierrors.IsConflict(err):
 		failure.Remedy = "check the supervisor's Role, and the quotas and admission rules in " + a.namespace
 	case apierrors.IsAlreadyExists(err):
 		failure.Remedy = "remove the earlier run of that id first"

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -48,6 +49,10 @@ type fakeCluster struct {
 	refusal *apierrors.StatusError
 	status  *corev1.PodStatus
 	denied  []string
+	// conflicts is how many more pods lose the race for the quota's count.
+	conflicts int
+	// onWatch changes a pod as a watch of it begins.
+	onWatch func(*corev1.Pod)
 	// enforces sends the canaries to a closed port.
 	enforces bool
 }
@@ -151,6 +156,11 @@ func (c *fakeCluster) withPod(handle func(*corev1.Pod, *http.Request)) http.Hand
 }
 
 func (c *fakeCluster) create(w http.ResponseWriter, r *http.Request) {
+	if c.conflicts > 0 {
+		c.conflicts--
+		refuse(w, apierrors.NewConflict(corev1.Resource("resourcequotas"), "agents", errors.New("it has been modified")))
+		return
+	}
 	pod := &corev1.Pod{}
 	assert.NoError(c.t, json.NewDecoder(r.Body).Decode(pod))
 	pod.Namespace, pod.Spec.NodeName, c.pods[pod.Name] = "hubs", "node-a", pod
@@ -178,6 +188,9 @@ func (c *fakeCluster) create(w http.ResponseWriter, r *http.Request) {
 			// A test sets the pod's message to what the runtime would give as the reason.
 			ended := &corev1.ContainerStateTerminated{ExitCode: int32(code), Reason: pod.Status.Message}
 			pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: ended}
+			if pod.Status.Phase == "" { // A test that sets the phase moves it on itself.
+				pod.Status.Phase = corev1.PodFailed
+			}
 		})
 	}()
 }
@@ -223,6 +236,9 @@ func (c *fakeCluster) listOrWatch(w http.ResponseWriter, r *http.Request) {
 
 // watch ends with the pod, and says nothing of that, as an expired one would.
 func (c *fakeCluster) watch(w http.ResponseWriter, r *http.Request, name string) {
+	if c.onWatch != nil {
+		c.onWatch(c.pods[name])
+	}
 	for c.pods[name] != nil && r.Context().Err() == nil {
 		reply(w, map[string]any{"type": "MODIFIED", "object": c.pods[name]})
 		w.(http.Flusher).Flush()

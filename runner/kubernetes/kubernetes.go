@@ -53,6 +53,8 @@ type Runner struct {
 	links        *link.Server
 	shim         *rundir.Shim
 	sealPatience time.Duration
+	// keeping is apart from mu, so that a volume that hangs keeps no run from being killed.
+	keeping sync.Mutex
 
 	mu   sync.Mutex
 	runs map[string]*run
@@ -117,9 +119,9 @@ func (r *Runner) State(ctx context.Context, runID string) runner.State {
 	switch {
 	case err != nil:
 		return runner.Unknown
-	case pod != nil && termination(pod) != nil, pod == nil && own == nil && r.predecessorsAreDead():
+	case pod != nil && isDead(pod), pod == nil && own == nil && r.predecessorsAreDead():
 		return runner.Dead
-	case pod == nil, own != nil, pod.DeletionTimestamp != nil, isOutOfTouch(pod):
+	case pod == nil, own != nil, pod.DeletionTimestamp != nil, hasEnded(pod), isOutOfTouch(pod):
 		return runner.Unknown
 	default:
 		return runner.Alive

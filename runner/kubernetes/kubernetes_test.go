@@ -128,6 +128,8 @@ func TestFailedStartsAreNamedAndLeaveNothing(t *testing.T) {
 		state := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: "two\nlines"}}
 		return &corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: containerName, State: state}}}
 	}
+	unmountable := waiting("CreateContainerConfigError")
+	unmountable.ContainerStatuses[0].State.Waiting.Message = `failed to prepare subPath for volumeMount "shared" of container "agent"`
 	forbidden := func(why string) *apierrors.StatusError {
 		return apierrors.NewForbidden(corev1.Resource("pods"), "hub", errors.New(why))
 	}
@@ -140,6 +142,8 @@ func TestFailedStartsAreNamedAndLeaveNothing(t *testing.T) {
 		{refusal: forbidden("exceeded quota: agents"), cause: runner.OverQuota, says: "exceeded quota: agents"},
 		{refusal: forbidden("cannot create resource"), cause: runner.StartRefused, says: "Role"},
 		{refusal: apierrors.NewServiceUnavailable("away"), cause: runner.EngineDown, says: "API server"},
+		{refusal: apierrors.NewConflict(corev1.Resource("resourcequotas"), "agents", errors.New("modified")), cause: runner.StartRefused, says: "quotas"},
+		{status: unmountable, cause: runner.StartRefused, says: "no_root_squash"},
 		{status: waiting("ErrImagePull"), cause: runner.ImageMissing, says: "not pulled (two lines)"},
 		{status: waiting("CreateContainerConfigError"), cause: runner.StartRefused, says: "two lines"},
 		{status: &corev1.PodStatus{Phase: corev1.PodFailed, Message: "no memory"}, cause: runner.Unschedulable, says: "node-a turned the pod away (no memory)"},

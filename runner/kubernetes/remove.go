@@ -81,7 +81,7 @@ func (r *Runner) deleteAndAwait(ctx context.Context, runID string, startedHere b
 		if err := r.api.delete(ctx, pod.Name, 1); err != nil {
 			return false, err
 		}
-		if hasEnded(pod) || hasEnded(r.api.follow(ctx, pod, hasEnded).Pod) {
+		if isDead(pod) || isDead(r.api.follow(ctx, pod, hasEnded).Pod) {
 			return true, nil
 		}
 	}

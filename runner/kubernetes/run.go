@@ -71,7 +71,7 @@ func (r *run) lastSighting(ctx context.Context, farewell *link.Farewell) sightin
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusPatience)
 	defer cancel()
-	return r.runner.api.follow(ctx, r.pod, func(pod *corev1.Pod) bool { return hasEnded(pod) || farewell != nil && pod.DeletionTimestamp != nil })
+	return r.runner.api.follow(ctx, r.pod, func(pod *corev1.Pod) bool { return isExplained(pod) || farewell != nil && pod.DeletionTimestamp != nil })
 }
 
 func wasKilled(farewell *link.Farewell) bool {
@@ -94,8 +94,7 @@ func exitOf(farewell *link.Farewell, seen sighting) (exit runner.Exit, _ error) 
 		exit.Reason, exit.Detail = runner.Evicted, eviction(seen.Pod)
 	case seen.gone, seen.DeletionTimestamp != nil:
 		exit.Reason, exit.Detail = runner.Killed, "its pod was deleted"
-	// The runtime's flag stays up after a mere tool ran out of memory, so it explains only a kill.
-	case exit.Reason == runner.Killed && ended != nil && ended.Reason == "OOMKilled":
+	case exit.Reason == runner.Killed && ranOutOfMemory(seen.Pod):
 		exit.Reason = runner.OutOfMemory
 	}
 	return exit, nil

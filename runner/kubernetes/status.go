@@ -21,10 +21,26 @@ func container(pod *corev1.Pod) corev1.ContainerState {
 	return corev1.ContainerState{}
 }
 
-// termination is the kubelet's own word that the run is dead, or nil. A pod's phase is not: the control plane sets it for a lost node.
+// termination is the kubelet's own word that the run has ended, or nil. A pod's phase is not: the control plane sets it for a lost node.
 func termination(pod *corev1.Pod) *corev1.ContainerStateTerminated { return container(pod).Terminated }
 
 func hasEnded(pod *corev1.Pod) bool { return termination(pod) != nil }
+
+// isDead leaves out the end that a kubelet merely assumes, when its runtime has lost track of a container that may still run.
+func isDead(pod *corev1.Pod) bool {
+	return hasEnded(pod) && termination(pod).Reason != "ContainerStatusUnknown"
+}
+
+// ranOutOfMemory reads the runtime's flag, which stays up after a mere tool ran out of memory.
+func ranOutOfMemory(pod *corev1.Pod) bool {
+	return hasEnded(pod) && termination(pod).Reason == "OOMKilled"
+}
+
+// isExplained says whether the cluster has told all of why a pod ended. A kubelet may report the container's end first,
+// and holds back that it evicted the pod until the last phase.
+func isExplained(pod *corev1.Pod) bool {
+	return ranOutOfMemory(pod) || hasEnded(pod) && (pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded)
+}
 
 // condition returns the pod's condition of a kind if it has the given status, or nil.
 func condition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) *corev1.PodCondition {
@@ -85,6 +101,9 @@ func holdUp(seen sighting, imageRemedy string) (_ *runner.Error, final bool) {
 			remedy = imageRemedy + " where there is a Docker engine, then " + remedy
 		}
 		return failure(runner.ImageMissing, remedy, "the image %s was not pulled (%s)", image, cmp.Or(waiting.Message, waiting.Reason)), true
+	case strings.Contains(waiting.Message, "subPath"):
+		return failure(runner.StartRefused, "let the nodes' root user into the shared volume's folders: on NFS, export it with no_root_squash",
+			"node %s cannot mount the run's folders (%s)", seen.Spec.NodeName, waiting.Message), true
 	case strings.HasSuffix(waiting.Reason, "Error"):
 		return failure(runner.StartRefused, describe(seen.Pod), "node %s cannot make the container (%s)", seen.Spec.NodeName, cmp.Or(waiting.Message, waiting.Reason)), true
 	case unscheduled != nil: // The pod must stay, for an autoscaler to see.

@@ -57,8 +57,8 @@ func (r *Runner) shimMount() runner.Mount {
 // keep returns a file, beside the shim, that holds content. It is written once, because running pods have it mounted.
 func (r *Runner) keep(content string) (string, error) {
 	file := filepath.Join(r.shim.Dir, rundir.Digest(content))
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.keeping.Lock()
+	defer r.keeping.Unlock()
 	if info, err := os.Stat(file); err == nil && info.Size() == int64(len(content)) {
 		return file, nil
 	}
