@@ -98,6 +98,8 @@ func (r *Runner) podFor(spec runner.Spec, mounts []corev1.VolumeMount, invitatio
 				Env:          []corev1.EnvVar{{Name: link.InvitationVariable, Value: invitation.String()}},
 				Resources:    r.template.resources(spec.Limits.MemoryBytes),
 				VolumeMounts: mounts,
+				// Every container gets this file on the node's disk, and anyone may write it. The agent's user cannot enter /root.
+				TerminationMessagePath: "/root/termination-log",
 				SecurityContext: &corev1.SecurityContext{
 					AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
 					Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
