@@ -140,6 +140,7 @@ func TestFailedStartsAreNamedAndLeaveNothing(t *testing.T) {
 		says    string
 	}{
 		{refusal: forbidden("exceeded quota: agents"), cause: runner.OverQuota, says: "exceeded quota: agents"},
+		{refusal: forbidden(`pod rejected: RuntimeClass "gvisor" not found`), cause: runner.StartRefused, says: "runtime_class"},
 		{refusal: forbidden("cannot create resource"), cause: runner.StartRefused, says: "Role"},
 		{refusal: apierrors.NewServiceUnavailable("away"), cause: runner.EngineDown, says: "API server"},
 		{refusal: apierrors.NewConflict(corev1.Resource("resourcequotas"), "agents", errors.New("modified")), cause: runner.StartRefused, says: "quotas"},
