@@ -167,6 +167,8 @@ func (a *api) explain(err error) error {
 	case apierrors.IsForbidden(err) && strings.Contains(said, "exceeded quota"):
 		failure.Cause, failure.Problem = runner.OverQuota, "the namespace is over its quota ("+said+")"
 		failure.Remedy = "raise the ResourceQuota in " + a.namespace + ", or lower HUBKEEPER_MAX_CONTAINERS so that idle agents give way"
+	case apierrors.IsForbidden(err) && strings.Contains(said, "RuntimeClass"):
+		failure.Remedy = "create that RuntimeClass, or correct the agent's runtime_class or the chart's agents.pod values"
 	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err), apierrors.IsConflict(err):
 		failure.Remedy = "check the supervisor's Role, and the quotas and admission rules in " + a.namespace
 	case apierrors.IsAlreadyExists(err):
