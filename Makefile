@@ -11,8 +11,12 @@ MESSAGES ?= 2500
 FAULTS ?= 50
 # The binary is also the containers' PID 1, so it must be static.
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
+# What is compiled with the binary's flags reuses its packages.
+AS_BUILT := CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
+# A binary with the race detector would otherwise sleep for a second as it ends.
+GO_TEST_RACE := GORACE=atexit_sleep_ms=0 $(TESTBED) --judges --in-memory go test -race -vet=off -count=1 -parallel 4 -timeout 14m
 
-.PHONY: build demo test test-cluster lint bench bench-cluster chaos completions install uninstall dist
+.PHONY: build demo test testbed test-pure soak test-cluster lint bench bench-cluster chaos completions install uninstall dist
 
 build:
 	@echo "building bin/hubkeeper (the first build downloads Go modules)"
@@ -21,14 +25,25 @@ build:
 demo: build
 	@$(TESTBED) bin/hubkeeper demo
 
+# On a new machine, the test bed's downloads go on while the rest compiles.
 # The longest package goes first. Its tests spend much of their time waiting, so more of them run at once than there are cores.
-# lint has run go vet.
-test: build lint
-	$(TESTBED) --judges go test -race -vet=off -count=1 -parallel 3 -timeout 14m ./internal/e2e ./...
+test:
+	@$(MAKE) --no-print-directory -j3 testbed test-pure
+	$(GO_TEST_RACE) -skip '^TestPure' ./internal/e2e ./...
 
-lint: $(LINT_DIR)/golangci-lint
-	go vet -tags cluster ./...
-	$< run ./...
+testbed: build
+	@$(TESTBED) --judges true
+
+# The race detector has nothing to find in these, and would make them ten times as slow.
+test-pure: lint
+	$(AS_BUILT) go test -vet=off -count=1 -run '^TestPure' $$(grep -rl --include='*_test.go' '^func TestPure' . | xargs dirname | sort -u)
+
+soak: build
+	$(GO_TEST_RACE) -run '^TestSoak' ./internal/e2e -soak
+
+# Its govet has all of go vet's checks.
+lint: $(LINT_DIR)/golangci-lint build
+	$(AS_BUILT) $< run ./...
 
 bench: build
 	@$(TESTBED) --judges go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m -p 1 ./internal/bench ./internal/spend
@@ -60,4 +75,4 @@ dist: completions
 
 $(LINT_DIR)/golangci-lint:
 	@echo "installing golangci-lint $(LINT_VERSION) into $(LINT_DIR)"
-	@GOBIN=$(LINT_DIR) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	@$(AS_BUILT) GOBIN=$(LINT_DIR) go install -ldflags=-s github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

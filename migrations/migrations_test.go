@@ -18,7 +18,7 @@ import (
 func TestMain(m *testing.M) { testdb.Main(m) }
 
 // released is the schema of the last release, whose supervisors keep running while a newer one migrates.
-const released = 5
+const released = 20
 
 // eachMigration visits those after one version, up to another.
 func eachMigration(t *testing.T, after, upTo int64, visit func(name, text string)) {

@@ -22,12 +22,12 @@ import (
 	"hubkeeper/rotate"
 )
 
-func newRig(t *testing.T) *rig { return claim(t, testdb.URL(t), t.TempDir(), zerolog.Nop()) }
+func newRig(t *testing.T) *rig { return claim(t, testdb.Migrated(t), t.TempDir(), zerolog.Nop()) }
 
 func TestAFullDiskLosesNothingAtAnyStep(t *testing.T) {
 	dataDir := t.TempDir()
 	resize := testbed.SmallDisk(t, dataDir, "8m")
-	r := claim(t, testdb.URL(t), dataDir, zerolog.Nop())
+	r := claim(t, testdb.Migrated(t), dataDir, zerolog.Nop())
 	original, facts := r.moveIn()
 	require.ErrorIs(t, os.WriteFile(filepath.Join(dataDir, "ballast"), make([]byte, 8<<20), 0o600), syscall.ENOSPC)
 
@@ -65,7 +65,7 @@ func (a *atStep) Write(line []byte) (int, error) {
 
 func TestWhatIsAppendedAfterTheCopyIsArchivedToo(t *testing.T) {
 	hook := &atStep{step: "archived"}
-	r := claim(t, testdb.URL(t), t.TempDir(), zerolog.New(hook))
+	r := claim(t, testdb.Migrated(t), t.TempDir(), zerolog.New(hook))
 	original, facts := r.moveIn()
 	longer := []byte(string(original) + `{"type":"tag","tag":"late"}` + "\n")
 	hook.act = func() {
@@ -160,7 +160,7 @@ func TestARestoredSessionKeepsThePresentNamesAndItsCapsStartOver(t *testing.T) {
 }
 
 func TestPruningTakesOnlyOldOriginals(t *testing.T) {
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	r := claim(t, url, t.TempDir(), zerolog.Nop())
 	original, _ := r.moveIn()
 	for generation := 1; generation <= 2; generation++ {

@@ -38,7 +38,7 @@ func TestAKillAtAnyStepLeavesOneContinuationAndTheOriginalWhole(t *testing.T) {
 		"planned": 1, "summarised": 1, "seeded": 1, "switched": 2, "compressed": 2, "archived": 2, "removed": 2, "retired": 2,
 	} {
 		t.Run(step, func(t *testing.T) {
-			url, dataDir := testdb.URL(t), t.TempDir()
+			url, dataDir := testdb.Migrated(t), t.TempDir()
 			original, facts := claim(t, url, dataDir, zerolog.Nop()).moveIn()
 			victim := exec.Command(os.Args[0], "-test.run=^"+name+"$")
 			victim.Env = []string{"KILL_AT=" + step, "KILL_DATABASE=" + url, "KILL_DATA=" + dataDir}

@@ -62,7 +62,7 @@ func assertUntouched(t *testing.T, before map[string]fs.FileInfo, dir string) {
 func TestAnOwnerThatThawsInARotationChangesNoFile(t *testing.T) {
 	for _, step := range []string{"planned", "summarised", "seeded"} {
 		t.Run(step, func(t *testing.T) {
-			url, dataDir := testdb.URL(t), t.TempDir()
+			url, dataDir := testdb.Migrated(t), t.TempDir()
 			var files map[string]fs.FileInfo
 			frozen := &freezer{step: step, meanwhile: func() {
 				// The next owner stands between seed and switch, where an Undo would take its successor away.
@@ -103,7 +103,7 @@ func (l lockLoser) SideFiles(home *agentfs.Dir, sessionID string) ([]string, err
 func TestAnArchiverThatHasLostItsLockChangesNoFile(t *testing.T) {
 	for survived, step := range []string{"compress", "retire"} {
 		t.Run(step, func(t *testing.T) {
-			url, dataDir := testdb.URL(t), t.TempDir()
+			url, dataDir := testdb.Migrated(t), t.TempDir()
 			r := claim(t, url, dataDir, zerolog.Nop())
 			original, _ := r.moveIn()
 			require.NoError(t, r.rotate())

@@ -26,7 +26,7 @@ func TestAnotherHostStreamsAndResumes(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	owner, other := testdb.Open(t, url), testdb.Open(t, url)
 	driver, streams := live.NewHub(owner, zerolog.Nop()), live.NewHub(other, zerolog.Nop())
 	go streams.Run(ctx)

@@ -141,7 +141,7 @@ func TestAgentHasItsServersSkillsMountsAndLimits(t *testing.T) {
 
 func TestAgentHasItsOwnCapsCeilingAndBudget(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, scripted.Echo, "HUBKEEPER_MODEL=claude-sonnet-4-6")
+	h := eitherCLI.start(t, scripted.Echo, "HUBKEEPER_MODEL=claude-sonnet-4-6")
 	h.Apply("agents:\n  brief: {rotate_bytes: 100}\n  thrifty: {daily_budget_usd: 0.000001}\n  drowsy: {idle_ceiling: 3s}")
 	h.ReplyAs("drowsy", "drowsy", "one")
 	h.ReplyAs("thrifty", "thrifty", "one")
@@ -161,7 +161,7 @@ func TestAgentHasItsOwnCapsCeilingAndBudget(t *testing.T) {
 
 func TestWithdrawnAccessDoesNotWaitForTheNextTurn(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, scripted.Echo)
+	h := eitherCLI.start(t, scripted.Echo)
 	h.Apply("agents: {web: {}, other: {}}")
 	h.ReplyAs("web", "ops", "hello")
 	h.ReplyAs("other", "bystander", "hello")

@@ -16,9 +16,7 @@ import (
 )
 
 const (
-	chaosSeed                = 1
-	chaosChats, chaosPerChat = 20, 50
-	chaosKills               = 8
+	chaosSeed, chaosChats, chaosKills = 1, 20, 8
 	// chaosFaultRate is low because each fault holds its destination for a second, and all webhooks share one.
 	chaosFaultRate = 0.02
 )
@@ -27,6 +25,8 @@ var (
 	chaosMarks  = regexp.MustCompile(`note-\d+-\d+`)
 	chaosFaults = []channeltest.Fault{channeltest.RateLimit, channeltest.ServerError, channeltest.DropBefore, channeltest.DropAfter}
 )
+
+func chaosPerChat() int { return soakLength(10, 50) }
 
 func chaosMark(chat, place int) string { return fmt.Sprintf("note-%d-%d", chat, place) }
 
@@ -45,7 +45,7 @@ func holding(text string) func(channeltest.Delivery) bool {
 }
 
 // The channels run together whatever -parallel says, since they mostly wait out back-offs.
-func TestChannelsAnswerAThousandMessagesThroughFaultsAndKills(t *testing.T) {
+func TestSoakChannelsAnswerEveryMessageThroughFaultsAndKills(t *testing.T) {
 	t.Parallel()
 	var channels sync.WaitGroup
 	for _, name := range hubtest.Channels {
@@ -67,9 +67,9 @@ func outlastChaos(t *testing.T, c hubtest.Channel) {
 	c.Faults().AtRandom(chaosSeed, chaosFaultRate)
 
 	planned, due := map[string]kill{}, make(chan kill, chaosKills)
-	for i, message := range rand.New(rand.NewPCG(chaosSeed, 0)).Perm(chaosChats * chaosPerChat)[:chaosKills] {
-		chat := message / chaosPerChat
-		mark := chaosMark(chat, message%chaosPerChat)
+	for i, message := range rand.New(rand.NewPCG(chaosSeed, 0)).Perm(chaosChats * chaosPerChat())[:chaosKills] {
+		chat := message / chaosPerChat()
+		mark := chaosMark(chat, message%chaosPerChat())
 		planned[mark] = kill{lines[chat].Conversation, mark, i%2 == 0}
 	}
 	var people sync.WaitGroup
@@ -98,7 +98,7 @@ func outlastChaos(t *testing.T, c hubtest.Channel) {
 	repeats := 0
 	for chat, line := range lines {
 		var want []string
-		for place := range chaosPerChat {
+		for place := range chaosPerChat() {
 			want = append(want, chaosMark(chat, place))
 		}
 		assert.Equal(t, want, marksIn(h.Ran(line.Conversation)), "what the agent ran")
@@ -127,7 +127,7 @@ func outlastChaos(t *testing.T, c hubtest.Channel) {
 // converse says a chat's messages in bursts, and waits for the reply to the last of each.
 func converse(t *testing.T, c hubtest.Channel, chat int, line hubtest.Line, planned map[string]kill, due chan<- kill) {
 	random := rand.New(rand.NewPCG(chaosSeed, uint64(chat)+1))
-	for place := range chaosPerChat {
+	for place := range chaosPerChat() {
 		mark := chaosMark(chat, place)
 		k, kills := planned[mark]
 		if k.midTurn {
@@ -138,7 +138,7 @@ func converse(t *testing.T, c hubtest.Channel, chat int, line hubtest.Line, plan
 		if kills {
 			due <- k
 		}
-		if random.IntN(3) == 0 || place == chaosPerChat-1 {
+		if random.IntN(3) == 0 || place == chaosPerChat()-1 {
 			c.Record().AwaitDelivery(t, line.Chat, holding(mark+" "))
 			if random.IntN(4) == 0 {
 				line.Again()

@@ -58,7 +58,7 @@ func assertNoSecrets(t *testing.T, h *hubtest.Hub, c hubtest.Channel, shown stri
 
 func TestChannelsTakeAStrangerFromApprovalToAReplyWithFiles(t *testing.T) {
 	eachChannel(t, chatChannels, func(t *testing.T, c hubtest.Channel) {
-		h := hubtest.Start(t, returnsTheFile, append(c.Settings(), "HUBKEEPER_LOG_LEVEL=debug")...)
+		h := eitherCLI.start(t, returnsTheFile, append(c.Settings(), "HUBKEEPER_LOG_LEVEL=debug")...)
 		service, notes := c.Receiver.(channeltest.Service), channeltest.File{Name: "notes.txt", Content: []byte("from a chat")}
 		said := channeltest.Said{At: c.Open(channeltest.Direct), Person: 7, Name: "Zoë", Text: "send it back", Files: []channeltest.File{notes}}
 		service.Say(said)

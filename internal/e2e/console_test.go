@@ -25,7 +25,7 @@ const consoleReadToken = "console-read-only-token"
 
 func TestConsoleInABrowser(t *testing.T) {
 	t.Parallel()
-	hub := hubtest.Start(t, scripted.Echo, "HUBKEEPER_READ_TOKEN="+consoleReadToken)
+	hub := eitherCLI.start(t, scripted.Echo, "HUBKEEPER_READ_TOKEN="+consoleReadToken)
 	hub.Reply("ops", strings.Repeat("A long first message.\n", 40))
 	b := openBrowser(t, hub)
 

@@ -30,7 +30,8 @@ import (
 func TestContractA28MBSessionIsAnsweredFromASuccessorThatKeepsItsMemoryAndNames(t *testing.T) {
 	t.Parallel()
 	eachProvider(t, func(t *testing.T, p vendor) {
-		h := p.start(t, runsCommands)
+		h := p.prepare(t, runsCommands)
+		h.Spawn() // The race detector would make so much data slow.
 		transcript, facts := hubtest.Sample(t, sample.Spec{
 			Provider: p.name, Seed: 7, Bytes: 28 << 20, Started: time.Now().Add(-9 * oneDay), Span: 9 * oneDay, ImageShare: 0.55, Title: "Release checklist", Tag: "release",
 		})

@@ -44,6 +44,8 @@ var (
 		},
 		refusal: badRequest("No tool output found for function call call_1."),
 	}
+	// eitherCLI is for a test whose subject is the supervisor. Codex starts in a fraction of Claude Code's time.
+	eitherCLI = onCodex
 )
 
 func eachProvider(t *testing.T, test func(*testing.T, vendor)) {

@@ -26,10 +26,10 @@ import (
 	"hubkeeper/internal/testdb"
 )
 
-// patient is a hub whose disk floor does not depend on the machine.
+// patient is a hub that has never served, and whose disk floor does not depend on the machine.
 func patient(t *testing.T, script scripted.Script, settings ...string) *hubtest.Hub {
 	t.Helper()
-	return hubtest.New(t, script, append([]string{"HUBKEEPER_DISK_FLOOR=1k"}, settings...)...)
+	return hubtest.New(t, script, append([]string{"HUBKEEPER_DISK_FLOOR=1k", hubtest.EmptyDatabase(t)}, settings...)...)
 }
 
 // diagnose returns doctor's findings, a line each, having checked what holds of every report.

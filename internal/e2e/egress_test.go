@@ -8,14 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"hubkeeper/internal/gateway/gatewaytest"
-	"hubkeeper/internal/hubtest"
 )
 
 func TestRefusalReachesTheAgentAndTheOperator(t *testing.T) {
 	t.Parallel()
 	site := gatewaytest.NewSite(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "inside") })
 	proxy := gatewaytest.NewProxy(t, site.Port)
-	h := hubtest.Start(t, obey(nil), "HTTPS_PROXY="+proxy.URL, "HTTP_PROXY="+proxy.URL, "NODE_EXTRA_CA_CERTS="+site.CAFile)
+	h := eitherCLI.start(t, obey(nil), "HTTPS_PROXY="+proxy.URL, "HTTP_PROXY="+proxy.URL, "NODE_EXTRA_CA_CERTS="+site.CAFile)
 	applyEgressAgents(t, h, fmt.Sprintf("agents:\n  listed: {egress: allow-list, allow: [\"localhost:%s\"]}\n  sealed: {egress: none}\n", site.Port))
 
 	assert.Contains(t, runAs(h, "listed", "curl -sS https://localhost:"+site.Port), "inside")

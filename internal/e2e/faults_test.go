@@ -55,7 +55,7 @@ func TestFaultsOfTheModelAreWaitedOut(t *testing.T) {
 
 func TestFaultsOfTheEngineAreWaitedOut(t *testing.T) {
 	t.Parallel()
-	h := hubtest.New(t, obey(nil))
+	h := eitherCLI.prepare(t, obey(nil))
 	engine := h.RelayDocker()
 	h.Serve()
 	running := postUntilTool(t, h, "running")
@@ -64,7 +64,7 @@ func TestFaultsOfTheEngineAreWaitedOut(t *testing.T) {
 	asleep := h.Post("asleep", "hello")
 	assert.Contains(t, awaitNotice(t, h, asleep), "Docker")
 	assert.Contains(t, awaitNotice(t, h, running), "keeps trying")
-	hubtest.Eventually(t, "the shim to end the run", func() bool { return containerOfRun(t, lost, "--filter", "status=running") == "" })
+	hubtest.Eventually(t, "the shim to end the run", func() bool { return containerOfRun(t, lost, "running") == "" })
 	engine.Heal()
 	assert.Equal(t, "You said: hello", requireAnswered(t, h, asleep).Reply)
 	assert.Equal(t, carriedOn, requireAnswered(t, h, running).Reply)

@@ -69,7 +69,7 @@ func imagesInLastRequest(t *testing.T, h *hubtest.Hub) (sizes []image.Point) {
 
 func TestFilesGoInAndComeOutThroughSend(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, handlesFiles)
+	h := eitherCLI.start(t, handlesFiles)
 	notes := fileToSend(t, "notes, final.txt", []byte("from outside"))
 	assert.Equal(t, "You said: [hubkeeper: attached, in your workspace: inbox/notes_final.txt (12B)]\n", h.OK("send", "ops", "--file", notes))
 	piped := h.Run("run cat inbox/notes_final-2.txt; mv inbox old; mkfifo inbox; ln -s ../home up", "send", "ops", "--file", notes)
@@ -122,7 +122,8 @@ func TestSendRefusesFilesBeforeItCallsTheDaemon(t *testing.T) {
 
 func TestAnImageReachesTheModelAndABrokenOrHugeOneNeverDoes(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, handlesFiles)
+	h := hubtest.New(t, handlesFiles)
+	h.Spawn() // The race detector would make so much data slow.
 	whole := grayPNG(t, 9000, 900)
 	reply := h.OK("send", "ops", "look", "--file", fileToSend(t, "cut.png", whole[:len(whole)/2]),
 		"--file", fileToSend(t, "huge.png", grayPNG(t, 8000, 7000)), "--file", fileToSend(t, "page.jpg", []byte("<html>404</html>")))
@@ -172,7 +173,7 @@ func TestAnImageThatTheModelRejectsCostsNoAnswerAndNoMemory(t *testing.T) {
 
 func TestFilesOfASideConversationUseTheWorkspaceThatItShares(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, handlesFiles)
+	h := eitherCLI.start(t, handlesFiles)
 	h.OK("schedule", "add", "nightly", "ops", "@in 24h", "report", "--fresh")
 	side := hubValue[string](t, h.Env["DATABASE_URL"], `SELECT name FROM conversations WHERE side_of IS NOT NULL`)
 	saved := t.TempDir()

@@ -26,24 +26,25 @@ const smallCap = "CLAUDE_TRANSCRIPT_ROTATE_BYTES=400KB"
 // pastSmallCap is a message that takes a session past smallCap in one turn, as the CLI stores it several times.
 func pastSmallCap(label string) string { return label + strings.Repeat(" and so on", 20_000) }
 
-func TestAHubThatNeverSleepsKeepsItsOpeningRequestThroughTwentyGenerations(t *testing.T) {
+func TestSoakAHubThatNeverSleepsKeepsItsOpeningRequestThroughEveryGeneration(t *testing.T) {
 	t.Parallel()
+	generations := soakLength(8, 20)
 	h := hubtest.Start(t, func(context.Context, *scripted.Request) scripted.Reply { return scripted.Say("Noted.") }, smallCap)
 	h.Reply("ops", openingRequest)
-	for i := range 20 {
+	for i := range generations {
 		h.Reply("ops", pastSmallCap(fmt.Sprintf("report %02d", i)))
 	}
 	h.Reply("ops", "what was it?")
 
 	shown := h.Show("ops")
-	require.Equal(t, slices.Repeat([]store.Reason{store.ReasonSize}, 20), reasonsOf(shown))
+	require.Equal(t, slices.Repeat([]store.Reason{store.ReasonSize}, generations), reasonsOf(shown))
 	assert.Subset(t, []runstate.Reason{runstate.Rotation, ""}, stopReasons(shown))
 	request := h.RequestFor("what was it?")
-	holds(t, "the request", request, openingRequest, "report 19")
+	holds(t, "the request", request, openingRequest, fmt.Sprintf("report %02d", generations-1))
 	assert.Equal(t, 1, strings.Count(request, "Hand-off from your previous session"))
 	sizes := hubValue[[]int](t, h.Env["DATABASE_URL"], `SELECT array_agg(octet_length(hand_off) ORDER BY generation) FROM rotations`)
 	assert.LessOrEqual(t, slices.Max(sizes), rotate.HandOffBudget)
-	assert.InDelta(t, sizes[4], sizes[19], 256, "the hand-off grows: %v", sizes)
+	assert.InDelta(t, sizes[4], sizes[generations-1], float64(17*(generations-5)), "the hand-off grows: %v", sizes)
 }
 
 func TestBackgroundTasksPutARotationOffByOneCeiling(t *testing.T) {

@@ -150,7 +150,7 @@ func TestHostsFillUpBeforeAnyContainerGivesWay(t *testing.T) {
 
 func TestHostsLeaveWorkToThoseThatCanStartIt(t *testing.T) {
 	t.Parallel()
-	a := hubtest.New(t, scripted.Echo, "HUBKEEPER_HOST_ID=a", "HUBKEEPER_MAX_CONTAINERS=1")
+	a := eitherCLI.prepare(t, scripted.Echo, "HUBKEEPER_HOST_ID=a", "HUBKEEPER_MAX_CONTAINERS=1")
 	b := a.Twin("b")
 	engine := b.RelayDocker()
 	serveBoth(t, a, b)
@@ -171,7 +171,7 @@ func TestHostsLeaveWorkToThoseThatCanStartIt(t *testing.T) {
 
 func TestHostsPassAShellOnAndHeedEachOthersAgents(t *testing.T) {
 	t.Parallel()
-	a := hubtest.New(t, scripted.Echo, "HUBKEEPER_HOST_ID=a", "HUBKEEPER_LEASE=1h", "USER=ada")
+	a := eitherCLI.prepare(t, scripted.Echo, "HUBKEEPER_HOST_ID=a", "HUBKEEPER_LEASE=1h", "USER=ada")
 	b := a.Twin("b")
 	// So it is between two machines that both listen on loopback.
 	b.Env["HUBKEEPER_ADVERTISE"] = a.API.Address()

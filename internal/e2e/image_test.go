@@ -41,7 +41,7 @@ func packGreeter(t *testing.T, deb string, version int) {
 
 func TestAgentsPackagesAreBuiltAndTakenUpAtTheNextWake(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, obey(nil))
+	h := eitherCLI.start(t, obey(nil))
 	name, deb := "a"+strings.ToLower(rand.Text()[:10]), filepath.Join(t.TempDir(), "it's a $(package).deb")
 	packGreeter(t, deb, 1)
 	h.Apply(fmt.Sprintf("agents:\n  %s:\n    packages: [jq, %q]\n", name, deb))

@@ -34,7 +34,7 @@ func TestApprovalsAndRoutesAreKeptFromAPruneAndThroughABackup(t *testing.T) {
 	require.NoError(t, os.WriteFile(agents, []byte("agents:\n  other: {}\n"), 0o600))
 	assert.Contains(t, h.Run("", "agents", "apply", "--prune", agents).Stderr, "routes still name coder (slack)")
 
-	backup, restored := filepath.Join(dir, "backup"), hubtest.New(t, scripted.Echo)
+	backup, restored := filepath.Join(dir, "backup"), hubtest.New(t, scripted.Echo, hubtest.EmptyDatabase(t))
 	h.OK("backup", backup)
 	restored.OK("restore", backup)
 	restored.Serve()

@@ -29,7 +29,7 @@ func twice(h *hubtest.Hub, args ...string) string {
 func TestPauseKeepsMessagesUntilResume(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
-	h := hubtest.Start(t, obey(release))
+	h := eitherCLI.start(t, obey(release))
 	running := postUntilModel(t, h, "ops", "hold on")
 	assert.Contains(t, twice(h, "pause", "ops"), "until `hubkeeper resume ops`")
 	kept := h.Post("ops", "while paused")
@@ -55,7 +55,7 @@ func TestPauseKeepsMessagesUntilResume(t *testing.T) {
 
 func TestLeversReachATurnThatIsBackingOff(t *testing.T) {
 	t.Parallel()
-	h := hubtest.New(t, scripted.Echo)
+	h := eitherCLI.prepare(t, scripted.Echo)
 	engine := h.RelayDocker()
 	h.Serve()
 	engine.Cut()
@@ -76,7 +76,7 @@ func TestLeversReachATurnThatIsBackingOff(t *testing.T) {
 func TestDrainEndsTurnsThenStopsEveryContainer(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
-	h := hubtest.Start(t, obey(release))
+	h := eitherCLI.start(t, obey(release))
 	h.Reply("idle", "hello")
 	running := postUntilModel(t, h, "busy", "hold on")
 	assert.Contains(t, h.Run("", "drain", "--timeout", "1ms").Stderr, "still draining")
@@ -94,7 +94,7 @@ func TestDrainEndsTurnsThenStopsEveryContainer(t *testing.T) {
 
 func TestRmAsksFirstAndSaysWhatItKeeps(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, obey(nil))
+	h := eitherCLI.start(t, obey(nil))
 	postUntilTool(t, h, "ops")
 	before := h.Show("ops")
 	folder := filepath.Dir(before.Workspace)
@@ -178,7 +178,7 @@ func TestWhyAndStatusNameADaemonThatIsNotRunning(t *testing.T) {
 
 func TestLeversRefuseAndDrainStillWorksWithoutPostgres(t *testing.T) {
 	t.Parallel()
-	h := hubtest.New(t, scripted.Echo)
+	h := eitherCLI.prepare(t, scripted.Echo)
 	database := h.RelayPostgres()
 	h.Serve()
 	h.OK("pause")

@@ -194,7 +194,7 @@ func TestOnCallSeesAMissingImage(t *testing.T) {
 	tag := "hubkeeper-scratch:" + strings.ToLower(rand.Text())
 	testEngine(t, "tag", testbed.Image(t), tag)
 	defer testEngine(t, "rmi", "--force", tag)
-	p := paged{hubtest.Start(t, scripted.Echo, "HUBKEEPER_IMAGE="+tag), t}
+	p := paged{eitherCLI.start(t, scripted.Echo, "HUBKEEPER_IMAGE="+tag), t}
 	testEngine(t, "rmi", tag)
 	id := p.Post("ops", "hello")
 	p.awaitWhy("ops", "image_missing", tag, "hubkeeper image build")
@@ -207,7 +207,7 @@ func TestOnCallSeesAMissingImage(t *testing.T) {
 
 func TestOnCallSeesDockerDown(t *testing.T) {
 	t.Parallel()
-	p := paged{hubtest.New(t, scripted.Echo), t}
+	p := paged{eitherCLI.prepare(t, scripted.Echo), t}
 	engine := p.RelayDocker()
 	p.Serve()
 	engine.Cut()
@@ -222,7 +222,7 @@ func TestOnCallSeesDockerDown(t *testing.T) {
 
 func TestOnCallSeesPostgresDown(t *testing.T) {
 	t.Parallel()
-	p := paged{hubtest.New(t, scripted.Echo), t}
+	p := paged{eitherCLI.prepare(t, scripted.Echo), t}
 	database := p.RelayPostgres()
 	p.Serve()
 	p.OK("pause")
@@ -271,7 +271,7 @@ func TestOnCallSeesADiskNearlyFull(t *testing.T) {
 	const size, floor = 256 << 20, 16 << 20
 	data := testbed.Dir(t)
 	resize := testbed.SmallDisk(t, data, strconv.Itoa(size))
-	p := paged{hubtest.Start(t, scripted.Echo, "HUBKEEPER_DATA_DIR="+data, "HUBKEEPER_DISK_FLOOR="+strconv.Itoa(floor)), t}
+	p := paged{eitherCLI.start(t, scripted.Echo, "HUBKEEPER_DATA_DIR="+data, "HUBKEEPER_DISK_FLOOR="+strconv.Itoa(floor)), t}
 	assert.EqualValues(t, floor, p.metric("disk_floor_bytes"))
 	used := size - int(p.metric("disk_free_bytes"))
 	resize(strconv.Itoa(used + floor/2))

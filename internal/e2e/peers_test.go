@@ -19,7 +19,7 @@ import (
 func TestThreeAgentsInARingAreStoppedVisibly(t *testing.T) {
 	t.Parallel()
 	next := map[string]string{"a": "b", "b": "c", "c": "a"}
-	hub := hubtest.Start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
+	hub := eitherCLI.start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
 		_, to, passes := strings.Cut(r.Prompt, "Pass it to ")
 		switch {
 		case !passes:

@@ -81,7 +81,8 @@ func TestEachCapRotatesBeforeAResumeOnlyPastItsLine(t *testing.T) {
 
 func TestADamagedTranscriptStillRotates(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, scripted.Echo)
+	h := hubtest.New(t, scripted.Echo)
+	h.Spawn() // The race detector would make so much data slow.
 	clean, facts := hubtest.Sample(t, sample.Spec{Bytes: 200 << 10, Started: time.Now().Add(-oneDay), Span: time.Hour, Title: "Kept", Tag: "kept"})
 	lines := bytes.SplitAfter(clean, []byte("\n"))
 	middle := len(lines) / 2

@@ -100,7 +100,7 @@ func TestACheckDecidesWhetherTheModelIsWoken(t *testing.T) {
 
 func TestAFreshScheduleSharesTheWorkspaceAndNoHistory(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
+	h := eitherCLI.start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
 		if r.AfterTool {
 			return scripted.Say("tally-" + r.ToolResult)
 		}
@@ -125,7 +125,7 @@ func TestAFreshScheduleSharesTheWorkspaceAndNoHistory(t *testing.T) {
 
 func TestARetriedRunKeepsItsCheckAndItsReplyGoesToItsDestination(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
+	h := eitherCLI.start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
 		if strings.Contains(r.Prompt, "the disk is filling") {
 			return scripted.Say("Buy a disk.")
 		}

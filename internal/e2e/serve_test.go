@@ -38,7 +38,7 @@ func TestServeAnswersEverythingAfterBeingKilled(t *testing.T) {
 func TestServeDrainsAndCarriesOnAtTheNextStart(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
-	h := hubtest.New(t, obey(release), "HUBKEEPER_DRAIN_TIMEOUT=1h")
+	h := eitherCLI.prepare(t, obey(release), "HUBKEEPER_DRAIN_TIMEOUT=1h")
 	serving := h.Spawn()
 	drained, undrained := postUntilModel(t, h, "drained", "hold on"), postUntilTool(t, h, "undrained")
 	cutShort := h.Show("undrained").Runs[0].ID

@@ -87,7 +87,7 @@ func TestShellSeesWhatTheAgentSees(t *testing.T) {
 
 func TestOpenShellOutlastsTheIdleCeilingButNotAStop(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, obey(nil))
+	h := eitherCLI.start(t, obey(nil))
 	h.Reply("ops", "hello")
 	h.OK("stop", "ops")
 	h.Apply("agents:\n  brief:\n    idle_ceiling: 1s\n")

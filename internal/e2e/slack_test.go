@@ -37,7 +37,7 @@ func TestSlackMessagesOfALongDowntimeAreAnsweredOnceAndInOrder(t *testing.T) {
 	hubtest.Eventually(t, "status to name the scope", func() bool { return strings.Contains(h.Run("", "status").Stdout, "the scope channels:read") })
 	assert.Equal(t, len(marks), hubValue[int](t, h.Env["DATABASE_URL"], `SELECT count(*) FROM messages`), "what was said as a stranger was replayed")
 
-	backup, restored := filepath.Join(t.TempDir(), "backup"), hubtest.New(t, scripted.Echo)
+	backup, restored := filepath.Join(t.TempDir(), "backup"), hubtest.New(t, scripted.Echo, hubtest.EmptyDatabase(t))
 	h.OK("backup", backup)
 	restored.OK("restore", backup)
 	assert.True(t, hubValue[bool](t, restored.Env["DATABASE_URL"], `

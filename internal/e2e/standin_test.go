@@ -10,7 +10,7 @@ import (
 
 func TestTheStandInResumesCarriesOnAndRotates(t *testing.T) {
 	t.Parallel()
-	h := hubtest.NewOnStandIn(t)
+	h := hubtest.NewOnStandIn(t, hubtest.EmptyDatabase(t))
 	supervisor := h.Spawn()
 	assert.Equal(t, "You said: one", h.Reply("ops", "one"))
 	session := h.Show("ops").Session

@@ -87,7 +87,7 @@ func TestContractLostStorageIsRecoveredFromTheDatabase(t *testing.T) {
 		assert.Empty(t, h.Run("", "backup", backup).Stderr)
 		h.OK("export", "dozing", exported)
 		h.OK("import", "copy", exported)
-		restored := p.prepare(t, handlesFiles)
+		restored := p.prepare(t, handlesFiles, hubtest.EmptyDatabase(t))
 		restored.OK("restore", backup)
 		restored.Serve()
 		restored.OK("resume")

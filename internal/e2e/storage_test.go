@@ -90,7 +90,7 @@ func awaitStorage(t *testing.T, h *hubtest.Hub, up float64) {
 func TestStorageThatIsNotTheInstallationsIsRefused(t *testing.T) {
 	t.Parallel()
 	h := hubtest.New(t, scripted.Echo, "HUBKEEPER_API_TOKEN=", "HUBKEEPER_RUNNER=process", "PATH="+hubtest.BuildStandIn(t)+":/usr/bin:/bin")
-	other := hubtest.New(t, scripted.Echo)
+	other := hubtest.New(t, scripted.Echo, hubtest.EmptyDatabase(t))
 	serving := h.Spawn()
 	h.OK("send", "ops", "hello")
 	assertFindings(t, diagnose(t, h), "ok storage: .*has this installation's mark")
@@ -133,7 +133,8 @@ func TestStorageThatGoesAwayIsWaitedOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h := paged{hubtest.Start(t, obey(nil)), t}
+			p := map[string]vendor{"unmounted": onClaude, "stale": eitherCLI, "hung": eitherCLI}[name]
+			h := paged{p.start(t, obey(nil)), t}
 			h.Reply("asleep", "the word is wombat")
 			h.Sleep("asleep")
 			inMidTurn := postUntilTool(t, h.Hub, "busy")
@@ -241,7 +242,7 @@ func TestStorageOfTheReleaseBeforeMarksOpensWhole(t *testing.T) {
 		return cmd
 	}
 
-	h, backup := hubtest.New(t, scripted.Echo), filepath.Join(t.TempDir(), "backup")
+	h, backup := hubtest.New(t, scripted.Echo, hubtest.EmptyDatabase(t)), filepath.Join(t.TempDir(), "backup")
 	serving := released(h, "serve")
 	require.NoError(t, serving.Start())
 	hubtest.Eventually(t, "the release to serve", func() bool { return released(h, "ls").Run() == nil })
@@ -258,7 +259,7 @@ func TestStorageOfTheReleaseBeforeMarksOpensWhole(t *testing.T) {
 	uncover()
 	assert.Equal(t, before, hubValue[int](t, h.Env["DATABASE_URL"], schema), "the release could no longer start")
 
-	restored := hubtest.New(t, scripted.Echo)
+	restored := hubtest.New(t, scripted.Echo, hubtest.EmptyDatabase(t))
 	restored.OK("restore", backup)
 	for _, h := range []*hubtest.Hub{h, restored} {
 		h.Serve()

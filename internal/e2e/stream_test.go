@@ -10,7 +10,6 @@ import (
 
 	"hubkeeper/internal/api"
 	"hubkeeper/internal/client"
-	"hubkeeper/internal/hubtest"
 	"hubkeeper/internal/live"
 	"hubkeeper/internal/scripted"
 	"hubkeeper/internal/store"
@@ -45,7 +44,7 @@ func awaitStreamed(t *testing.T, stream *client.Stream, kind live.Kind) api.Stre
 
 func TestAStreamThatIsNeverReadHoldsUpNoTurn(t *testing.T) {
 	t.Parallel()
-	h := hubtest.New(t, scripted.Echo)
+	h := eitherCLI.prepare(t, scripted.Echo)
 	daemon := h.Serve()
 	unread, err := h.API.OpenStream(t.Context(), "ops", live.FromStart)
 	require.NoError(t, err)

@@ -50,7 +50,7 @@ func TestSweepEndsATurnAtItsLimitWhateverItsProgress(t *testing.T) {
 
 func TestSweepReapsOnlyThisInstallationsOrphans(t *testing.T) {
 	t.Parallel()
-	neighbour, h := hubtest.Start(t, scripted.Echo), hubtest.New(t, scripted.Echo)
+	neighbour, h := eitherCLI.start(t, scripted.Echo), eitherCLI.prepare(t, scripted.Echo)
 	neighbour.Reply("ops", "hello")
 	crashed := h.Spawn()
 	h.Reply("ops", "hello")

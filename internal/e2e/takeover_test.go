@@ -24,10 +24,11 @@ import (
 func TestTakeoverKeepsEachConversationsHistory(t *testing.T) {
 	t.Parallel()
 	for fault, signal := range map[string]syscall.Signal{"frozen": syscall.SIGSTOP, "killed": syscall.SIGKILL} {
+		p := map[string]vendor{"frozen": onClaude, "killed": onCodex}[fault]
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			struck := make(chan struct{})
-			s := stageTakeover(t, hubtest.New(t, obey(struck), shortLease, "HUBKEEPER_MAX_CONTAINERS=4"))
+			s := stageTakeover(t, p.prepare(t, obey(struck), shortLease, "HUBKEEPER_MAX_CONTAINERS=4"))
 			names := []string{"starting", "idle", "model", "tool"}
 			for _, name := range names {
 				s.Reply(name, "remember-"+name)
@@ -54,7 +55,7 @@ func TestTakeoverKeepsEachConversationsHistory(t *testing.T) {
 				assert.Contains(t, s.RequestFor("recall-"+name), "remember-"+name)
 				assert.Equal(t, "next", taken.Runs[0].Host)
 				assert.Nil(t, taken.Runs[0].EndedAt, "the next host's container was ended")
-				assert.Empty(t, containerOfRun(t, taken.Runs[1].ID, "--filter", "status=running"))
+				assert.Empty(t, containerOfRun(t, taken.Runs[1].ID, "running"))
 			}
 			assertNothingSpent(t, s.Hub)
 		})
@@ -197,7 +198,7 @@ func TestTakeoverRepeatsOnlyThePostThatWasInFlight(t *testing.T) {
 
 func TestAHostInABlackHoleStopsItsAgentsAndComesBack(t *testing.T) {
 	t.Parallel()
-	h := hubtest.New(t, obey(nil), shortLease)
+	h := eitherCLI.prepare(t, obey(nil), shortLease)
 	url := h.Env["DATABASE_URL"]
 	hole := newBlackHole(t, h)
 	h.Spawn()

@@ -3,6 +3,9 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"net"
+	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -128,10 +132,28 @@ func testEngine(t *testing.T, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-// containerOfRun is empty once the container has been removed.
-func containerOfRun(t *testing.T, runID string, filters ...string) string {
+// containerOfRun is empty once the container has been removed, or is in none of the given states.
+// Tests poll it, so it asks the engine itself: the docker command is slow to start.
+func containerOfRun(t *testing.T, runID string, states ...string) string {
 	t.Helper()
-	return testEngine(t, append([]string{"ps", "--all", "--quiet", "--filter", "label=hubkeeper.run=" + runID}, filters...)...)
+	filters, err := json.Marshal(map[string][]string{"label": {"hubkeeper.run=" + runID}, "status": states})
+	require.NoError(t, err)
+	engine := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", testbed.DockerSocket())
+	}}}
+	response, err := engine.Get("http://engine/containers/json?all=true&filters=" + url.QueryEscape(string(filters)))
+	require.NoError(t, err)
+	defer response.Body.Close()
+	require.Equal(t, http.StatusOK, response.StatusCode)
+	var containers []struct {
+		ID string `json:"Id"`
+	}
+	require.NoError(t, json.UnmarshalRead(response.Body, &containers))
+	if len(containers) == 0 {
+		return ""
+	}
+	require.Len(t, containers, 1)
+	return containers[0].ID
 }
 
 func hubValue[T any](t *testing.T, url, sql string) (value T) {

@@ -18,7 +18,7 @@ import (
 func TestTurnsTakeWaitingMessagesTogetherAndInOrder(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
-	h := hubtest.Start(t, obey(release))
+	h := eitherCLI.start(t, obey(release))
 	first := postUntilModel(t, h, "ops", "hold on")
 	assert.Equal(t, store.Busy, h.Show("ops").State)
 	waiting := []string{h.Post("ops", "one"), h.Post("ops", "two"), h.Post("ops", "three")}
@@ -32,7 +32,7 @@ func TestTurnsTakeWaitingMessagesTogetherAndInOrder(t *testing.T) {
 
 func TestTurnsOfANewcomerDisplaceTheLongestIdle(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, scripted.Echo, "HUBKEEPER_MAX_CONTAINERS=2")
+	h := eitherCLI.start(t, scripted.Echo, "HUBKEEPER_MAX_CONTAINERS=2")
 	for _, name := range []string{"recent", "stale", "recent", "newcomer"} {
 		h.Reply(name, "hello")
 	}

@@ -28,7 +28,7 @@ func hasHeard(hub *hubtest.Hub, text string) bool {
 func TestAHubWithFiveWorkersFinishesWithTwoSlots(t *testing.T) {
 	t.Parallel()
 	var started atomic.Int64
-	hub := hubtest.Start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
+	hub := eitherCLI.start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
 		if _, task, isTask := strings.Cut(r.Prompt, "Do part "); isTask {
 			return scripted.Say("Part " + task[:1] + " is done.")
 		}
@@ -52,7 +52,7 @@ func TestHubsThatWaitInTheirTurnsCannotStarveTheirWorkers(t *testing.T) {
 	t.Parallel()
 	var starting, waiting atomic.Int64
 	bothStarting, bothDone := make(chan struct{}), make(chan struct{})
-	hub := hubtest.Start(t, func(ctx context.Context, r *scripted.Request) scripted.Reply {
+	hub := eitherCLI.start(t, func(ctx context.Context, r *scripted.Request) scripted.Reply {
 		await := func(event chan struct{}, reply scripted.Reply) scripted.Reply {
 			select {
 			case <-event:

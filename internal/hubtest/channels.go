@@ -116,7 +116,7 @@ func (h *Hub) webhookLine(conversation string) Line {
 
 // Twin prepares another host of the same installation.
 func (h *Hub) Twin(hostID string) *Hub {
-	twin := New(h.t, nil)
+	twin := New(h.t, nil, "DATABASE_URL=")
 	own := maps.Clone(twin.Env)
 	maps.Copy(twin.Env, h.Env)
 	twin.Env["HUBKEEPER_HOST_ID"], twin.Env["HUBKEEPER_LISTEN"], twin.Env["HUBKEEPER_RUN_DIR"] = hostID, own["HUBKEEPER_LISTEN"], own["HUBKEEPER_RUN_DIR"]

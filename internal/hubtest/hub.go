@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -47,6 +48,7 @@ type Hub struct {
 
 // New prepares a hub that is not serving yet. settings are NAME=value pairs.
 // Both providers lead to the one model: HUBKEEPER_PROVIDER=codex picks Codex.
+// Its database has the schema already. For a first start or a restore, add EmptyDatabase to the settings.
 func New(t testing.TB, script scripted.Script, settings ...string) *Hub {
 	t.Helper()
 	model, err := scripted.Start(script)
@@ -57,11 +59,14 @@ func New(t testing.TB, script scripted.Script, settings ...string) *Hub {
 		"PATH": testbed.CLIDir(t) + ":/usr/bin:/bin", "HOME": filepath.Join(dir, "home"),
 		"ANTHROPIC_API_KEY": scripted.Key, "ANTHROPIC_BASE_URL": model.URL(),
 		"OPENAI_API_KEY": scripted.Key, "OPENAI_BASE_URL": model.OpenAIURL(),
-		"DOCKER_HOST": testbed.DockerHost(), "HUBKEEPER_IMAGE": testbed.Image(t), "DATABASE_URL": testdb.URL(t),
+		"DOCKER_HOST": testbed.DockerHost(), "HUBKEEPER_IMAGE": testbed.Image(t),
 		"HUBKEEPER_DATA_DIR": filepath.Join(dir, "data"), "HUBKEEPER_RUN_DIR": filepath.Join(dir, "run"),
 		"HUBKEEPER_LISTEN": FreeAddress(t), "HUBKEEPER_API_TOKEN": Token,
 	}}
 	maps.Copy(h.Env, config.ParseEnvironment(settings))
+	if !slices.ContainsFunc(settings, func(pair string) bool { return strings.HasPrefix(pair, "DATABASE_URL=") }) {
+		h.Env["DATABASE_URL"] = newDatabase(t)
+	}
 	h.API = client.At(h.Env["HUBKEEPER_LISTEN"], Token)
 	t.Cleanup(func() {
 		h.API.Close()
@@ -71,6 +76,18 @@ func New(t testing.TB, script scripted.Script, settings ...string) *Hub {
 	})
 	return h
 }
+
+// newDatabase leaves a benchmark's supervisor to migrate, as a user's does.
+func newDatabase(t testing.TB) string {
+	t.Helper()
+	if _, measured := t.(*testing.B); measured {
+		return testdb.URL(t)
+	}
+	return testdb.Migrated(t)
+}
+
+// EmptyDatabase is the setting for a database that nothing has migrated.
+func EmptyDatabase(t testing.TB) string { return "DATABASE_URL=" + testdb.URL(t) }
 
 // Start is New, then Serve.
 func Start(t testing.TB, script scripted.Script, settings ...string) *Hub {
@@ -172,11 +189,13 @@ func (h *Hub) Until(name string, wanted func(api.Conversation) bool) (conversati
 }
 
 // Eventually waits, on the test's own goroutine, for something that sends no event.
+// It looks less often as the wait grows, since each look takes the processor from what is awaited.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	poll, deadline := time.NewTicker(20*time.Millisecond), time.Now().Add(Patience)
-	defer poll.Stop()
-	for !holds() {
-		require.True(t, (<-poll.C).Before(deadline), "gave up waiting for %s", what)
+	const shortestPause, longestPause = 20 * time.Millisecond, 200 * time.Millisecond
+	for began := time.Now(); !holds(); {
+		waited := time.Since(began)
+		require.Less(t, waited, Patience, "gave up waiting for %s", what)
+		time.Sleep(min(max(waited/10, shortestPause), longestPause))
 	}
 }

@@ -1,6 +1,10 @@
 package hubtest
 
 import (
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,10 +13,28 @@ import (
 	"hubkeeper/internal/testbed"
 )
 
+// builtStandIn spares all but a process's first hub the go command.
+var builtStandIn struct {
+	sync.Mutex
+	program []byte
+}
+
 // BuildStandIn returns a folder that holds the stand-in agent as `claude`. It is static, so a container can mount it.
 func BuildStandIn(t testing.TB) string {
 	t.Helper()
-	return testbed.BuildStatic(t, "hubkeeper/internal/standin/claude")
+	builtStandIn.Lock()
+	defer builtStandIn.Unlock()
+	if builtStandIn.program == nil {
+		dir := testbed.BuildStatic(t, "hubkeeper/internal/standin/claude")
+		builtStandIn.program = []byte(ReadFile(t, filepath.Join(dir, "claude")))
+		return dir
+	}
+	dir := testbed.Dir(t)
+	// A child forked meanwhile would hold the copy open for writing, and nothing can execute such a file.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "claude"), builtStandIn.program, 0o755))
+	return dir
 }
 
 // NewOnStandIn is New, with the stand-in agent under the process runner.

@@ -57,7 +57,7 @@ type rig struct {
 // newRig hears the sender 1.
 func newRig(t *testing.T) rig {
 	t.Parallel()
-	url, chat := testdb.URL(t), &puppet{account: "bot", seen: make(chan string, 1000)}
+	url, chat := testdb.Migrated(t), &puppet{account: "bot", seen: make(chan string, 1000)}
 	r := rig{NewInbox(testdb.Open(t, url), layout.At(t.TempDir()), chat, zerolog.Nop()), chat, t, url}
 	_, err := r.store.Allow(t.Context(), "telegram:1")
 	require.NoError(t, err)

@@ -31,7 +31,7 @@ type stage struct {
 func newStage(t testing.TB) *stage {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	s := &stage{t: t, ctx: ctx, url: testdb.URL(t)}
+	s := &stage{t: t, ctx: ctx, url: testdb.Migrated(t)}
 	s.Hub = s.anotherHost()
 	s.send("hello")
 	leases, err := s.store.ClaimMail(ctx, store.Claimant{Host: "owner", Term: time.Minute}, 1)

@@ -40,7 +40,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{t: t, url: testdb.URL(t), registry: prometheus.NewRegistry()}
+	r := &rig{t: t, url: testdb.Migrated(t), registry: prometheus.NewRegistry()}
 	r.store = testdb.Open(t, r.url)
 	monitor := &health.Monitor{DataDir: t.TempDir()}
 	monitor.Watch("poll", time.Minute)

@@ -36,7 +36,7 @@ var host = store.Claimant{Host: "host", Term: time.Hour}
 func newStage(t *testing.T, names ...string) *stage {
 	t.Parallel()
 	s := &stage{
-		T: t, url: testdb.URL(t), data: layout.At(t.TempDir()), leases: map[string]store.Lease{},
+		T: t, url: testdb.Migrated(t), data: layout.At(t.TempDir()), leases: map[string]store.Lease{},
 		agent: &agent.Agent{Peers: names, Workers: []string{agent.Default}, MaxWorkers: 3},
 	}
 	s.store = testdb.Open(t, s.url)

@@ -40,7 +40,7 @@ func outcomes(t *testing.T, st *store.Store, s store.Schedule) (newestFirst []st
 }
 
 func TestEachOccurrenceFiresOnceWithSeveralHostsAndRestarts(t *testing.T) {
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	st := testdb.Open(t, url)
 	var schedules []store.Schedule
 	for i := range 60 {
@@ -164,7 +164,7 @@ func TestRunsWithNoReplyAreNotHandedOn(t *testing.T) {
 }
 
 func TestCountingARunCannotDeadlockWithItsSchedulesRemoval(t *testing.T) {
-	url, ctx := testdb.URL(t), t.Context()
+	url, ctx := testdb.Migrated(t), t.Context()
 	st := testdb.Open(t, url)
 	endRun(t, st, add(t, st, Draft{Name: "nightly", Conversation: "ops", Spec: "@daily"}, 0), store.Ending{})
 	remover, err := pgx.Connect(ctx, url)

@@ -105,7 +105,7 @@ func watchClock(zone *time.Location, from, until time.Time, minutes, hours []int
 	return firings
 }
 
-func TestNoTransitionOf2027LosesOrDoublesAFiring(t *testing.T) {
+func TestPureNoTransitionOf2027LosesOrDoublesAFiring(t *testing.T) {
 	transitions := transitionsOf2027(t)
 	field := func(values []int) string {
 		if values == nil {

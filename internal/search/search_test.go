@@ -59,7 +59,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	r := &rig{t: t, url: testdb.URL(t)}
+	r := &rig{t: t, url: testdb.Migrated(t)}
 	r.Index = New(testdb.Open(t, r.url), r, zerolog.Nop())
 	return r
 }

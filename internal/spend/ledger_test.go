@@ -121,7 +121,7 @@ func TestUnpricedTokensCostNoKnownSumButSpendTheBudget(t *testing.T) {
 }
 
 func TestADatabaseOutageLosesNoMoneyAndBoundsMemory(t *testing.T) {
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	db := testdb.Open(t, url)
 	l := open(t, db, "a", Agent{})
 	testdb.Exec(t, url, `ALTER TABLE spend_days RENAME TO away`)

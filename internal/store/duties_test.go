@@ -47,7 +47,7 @@ func expectSpells(t *testing.T, spells <-chan string, want ...string) {
 
 func TestADutyPassesToItsOwnHostAtOnceAndToAnotherWhenGivenUpOrLapsed(t *testing.T) {
 	t.Parallel()
-	url, spells := testdb.URL(t), make(chan string, 100)
+	url, spells := testdb.Migrated(t), make(chan string, 100)
 	testdb.Open(t, url)
 	testdb.Exec(t, url, `INSERT INTO duties VALUES ('chore', 'a', now() + interval '1 hour')`)
 	stopB := perform(t, url, "b", 5*time.Second, spells)
@@ -66,7 +66,7 @@ func TestADutyPassesToItsOwnHostAtOnceAndToAnotherWhenGivenUpOrLapsed(t *testing
 
 func TestAHolderThatCannotRenewStopsBeforeItsLeaseRunsOut(t *testing.T) {
 	t.Parallel()
-	url, spells, ctx := testdb.URL(t), make(chan string, 100), t.Context()
+	url, spells, ctx := testdb.Migrated(t), make(chan string, 100), t.Context()
 	perform(t, url, "a", 5*time.Second, spells)
 	expectSpells(t, spells, "+a")
 	conn, err := pgx.Connect(ctx, url)

@@ -12,7 +12,7 @@ import (
 )
 
 func TestOnlyEventsPastTheirRetentionExpire(t *testing.T) {
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	s := testdb.Open(t, url)
 	for _, reason := range []string{"old", "new"} {
 		require.NoError(t, s.Record(t.Context(), store.Event{Kind: store.EventLever, Reason: reason}))
@@ -26,7 +26,7 @@ func TestOnlyEventsPastTheirRetentionExpire(t *testing.T) {
 }
 
 func TestAPauseDoesNotCountAgainstTheOutageLimit(t *testing.T) {
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	s := testdb.Open(t, url)
 	_, err := s.Enqueue(t.Context(), "ops", "hello", "")
 	require.NoError(t, err)

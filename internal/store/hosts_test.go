@@ -17,7 +17,7 @@ func incarnation(host, id, seat string) store.Incarnation {
 
 func TestAHostIDPassesOnlyFromAHolderThatIsGone(t *testing.T) {
 	t.Parallel()
-	url, ctx := testdb.URL(t), t.Context()
+	url, ctx := testdb.Migrated(t), t.Context()
 	s := testdb.Open(t, url)
 	first, restarted, clone := incarnation("a", "1", "here"), incarnation("a", "2", "here"), incarnation("a", "3", "there")
 	require.NoError(t, s.Join(ctx, first))
@@ -40,7 +40,7 @@ func TestAHostIDPassesOnlyFromAHolderThatIsGone(t *testing.T) {
 
 func TestOnlyHostsThatTakeWorkHaveRoom(t *testing.T) {
 	t.Parallel()
-	url, ctx := testdb.URL(t), t.Context()
+	url, ctx := testdb.Migrated(t), t.Context()
 	s := testdb.Open(t, url)
 	for host, load := range map[string]store.HostLoad{
 		"asking": {Fit: true}, "roomy": {Fit: true, Containers: 1}, "lending": {Fit: true, Containers: 5},
@@ -58,7 +58,7 @@ func TestOnlyHostsThatTakeWorkHaveRoom(t *testing.T) {
 
 func TestAHostThatIsLongGoneLeavesNothing(t *testing.T) {
 	t.Parallel()
-	url, ctx := testdb.URL(t), t.Context()
+	url, ctx := testdb.Migrated(t), t.Context()
 	s := testdb.Open(t, url)
 	for _, host := range []string{"gone", "live"} {
 		require.NoError(t, s.Join(ctx, incarnation(host, "1", host)))
@@ -75,7 +75,7 @@ func TestAHostThatIsLongGoneLeavesNothing(t *testing.T) {
 
 func TestAChoreStaysWithOneHostUntilItMissesARound(t *testing.T) {
 	t.Parallel()
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	s := testdb.Open(t, url)
 	takes := func(host string) bool {
 		taken, err := s.TakeRound(t.Context(), "chore", host, time.Hour)

@@ -30,7 +30,7 @@ func claimOne(t *testing.T, s *store.Store, host string) store.Lease {
 }
 
 func TestALeaseIsFencedByExpiryAndByEpoch(t *testing.T) {
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	s := testdb.Open(t, url)
 	id := enqueue(t, s, "ops", "hello").ID
 	old := claimOne(t, s, "a")

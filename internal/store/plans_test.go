@@ -26,7 +26,7 @@ func TestATurnReadsFewRowsAfterItsTablesHaveGrown(t *testing.T) {
 	for _, turnsBefore := range []int{0, 30} {
 		t.Run(fmt.Sprint("analysed after ", turnsBefore), func(t *testing.T) {
 			t.Parallel()
-			url := testdb.URL(t)
+			url := testdb.Migrated(t)
 			s := testdb.Open(t, url)
 			for range turnsBefore {
 				playTurn(t, s)
@@ -92,7 +92,7 @@ func rowsRead(t *testing.T, url string) map[string]int64 {
 
 func TestVitalsFindTheLargestTranscriptInEveryState(t *testing.T) {
 	t.Parallel()
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	s := testdb.Open(t, url)
 	for size, state := range []string{`NULL, NULL`, `'a', NULL`, `NULL, now()`, `'a', now()`, `NULL, NULL`} {
 		testdb.Exec(t, url, `INSERT INTO conversations (name, dir, names_cursor, host, waiting_since) VALUES ($1, '', $2, `+state+`)`, fmt.Sprint(size), size)

@@ -58,7 +58,7 @@ func TestAHostThatGoesSilentInATransactionLosesItsLocks(t *testing.T) {
 	} {
 		t.Run(moment, func(t *testing.T) {
 			t.Parallel()
-			url := testdb.URL(t)
+			url := testdb.Migrated(t)
 			s := testdb.Open(t, url)
 			enqueue(t, s, "ops", "hello")
 			freeze(t, session(t, url, "hubkeeper"))
@@ -71,7 +71,7 @@ func TestAHostThatGoesSilentInATransactionLosesItsLocks(t *testing.T) {
 
 func TestStrangersBackupsAndSlowArchiversKeepTheirTransactions(t *testing.T) {
 	t.Parallel()
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	s := testdb.Open(t, url)
 	enqueue(t, s, "ops", "hello")
 	lease := claimOne(t, s, "a")
@@ -96,7 +96,7 @@ func TestStrangersBackupsAndSlowArchiversKeepTheirTransactions(t *testing.T) {
 
 func TestALockedRowHoldsUpNoOtherRenewal(t *testing.T) {
 	t.Parallel()
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	s := testdb.Open(t, url)
 	enqueue(t, s, "ops", "hello")
 	enqueue(t, s, "other", "hello")

@@ -47,7 +47,7 @@ func TestAnUnreadableURLIsNotEchoed(t *testing.T) {
 }
 
 func TestSignalsReachAnotherHostAlsoAfterItsListenerWasCut(t *testing.T) {
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	sender, owner := testdb.Open(t, url), testdb.Open(t, url)
 	claimable, cancel := owner.Subscribe(store.Claimable, "")
 	defer cancel()

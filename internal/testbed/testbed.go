@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -14,6 +15,11 @@ import (
 
 // DockerHost is the engine's address, or empty for the default one.
 func DockerHost() string { return os.Getenv("DOCKER_HOST") }
+
+// DockerSocket is the path of the engine's socket.
+func DockerSocket() string {
+	return strings.TrimPrefix(cmp.Or(DockerHost(), "/var/run/docker.sock"), "unix://")
+}
 
 // Image is the agent image.
 func Image(t testing.TB) string { return part(t, "TESTBED_IMAGE") }
@@ -40,10 +46,13 @@ func part(t testing.TB, variable string) string {
 	return value
 }
 
+// Scratch is the folder in which scratch folders are made.
+func Scratch() string { return cmp.Or(os.Getenv("TESTBED_SCRATCH"), "/tmp") }
+
 // Dir is a scratch folder whose path is short enough for a socket, and which an agent's user can pass through.
 func Dir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp(cmp.Or(os.Getenv("TESTBED_SCRATCH"), "/tmp"), "hk") //nolint:usetesting // TempDir's parent is closed to other users.
+	dir, err := os.MkdirTemp(Scratch(), "hk") //nolint:usetesting // TempDir's parent is closed to other users.
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	require.NoError(t, os.Chmod(dir, 0o711))

@@ -4,11 +4,7 @@ package testdb
 import (
 	"context"
 	"crypto/rand"
-	"flag"
-	"fmt"
-	"os"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -16,39 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"hubkeeper/internal/postgres"
 	"hubkeeper/internal/store"
 )
-
-var (
-	dir    string
-	server *postgres.Server
-	start  = sync.OnceValue(func() (err error) {
-		if dir, err = os.MkdirTemp("/tmp", "hkpg"); err == nil {
-			server, err = postgres.Start(context.Background(), dir, "", zerolog.Nop())
-		}
-		if err == nil && flag.Lookup("test.bench").Value.String() == "" {
-			err = spareTheDisk(context.Background())
-		}
-		return err
-	})
-)
-
-// spareTheDisk drops what only a power cut or a long life needs, which is dear with hundreds of databases. Benchmarks keep it.
-func spareTheDisk(ctx context.Context) error {
-	conn, err := pgx.Connect(ctx, server.URL())
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	for _, setting := range []string{"fsync", "full_page_writes", "autovacuum"} {
-		if _, err := conn.Exec(ctx, "ALTER SYSTEM SET "+setting+" = off"); err != nil {
-			return err
-		}
-	}
-	_, err = conn.Exec(ctx, "SELECT pg_reload_conf()")
-	return err
-}
 
 // Main is a package's TestMain. It stops the server, then fails if a goroutine was left behind.
 func Main(m *testing.M) { goleak.VerifyTestMain(stopping{m}) }
@@ -56,12 +21,7 @@ func Main(m *testing.M) { goleak.VerifyTestMain(stopping{m}) }
 type stopping struct{ *testing.M }
 
 func (s stopping) Run() int {
-	defer func() {
-		if server != nil {
-			server.Stop()
-		}
-		_ = os.RemoveAll(dir) // Scratch space.
-	}()
+	defer stop()
 	return s.M.Run()
 }
 
@@ -69,13 +29,34 @@ func (s stopping) Run() int {
 func URL(t testing.TB) string {
 	t.Helper()
 	require.NoError(t, start())
-	name := "test_" + strings.ToLower(rand.Text())
-	Exec(t, server.URL(), "CREATE DATABASE "+name)
-	return fmt.Sprintf("host=%s port=5432 user=hubkeeper dbname=%s sslmode=disable", dir, name)
+	return copyOf(t, emptyTemplate)
+}
+
+// Migrated is URL for a test whose subject is not the first start. It copies a new installation's database, which is far
+// quicker than migrating one.
+func Migrated(t testing.TB) string {
+	t.Helper()
+	require.NoError(t, start())
+	require.NoError(t, migrateTemplate())
+	url := copyOf(t, migratedTemplate)
+	Exec(t, url, `UPDATE installation SET id = DEFAULT`)
+	return url
+}
+
+func copyOf(t testing.TB, template string) string {
+	t.Helper()
+	name, ctx := "test_"+strings.ToLower(rand.Text()), context.WithoutCancel(t.Context())
+	_, err := admin.Exec(ctx, "CREATE DATABASE "+name+" TEMPLATE "+template+strategy)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		_, err := admin.Exec(ctx, "DROP DATABASE "+name+" WITH (FORCE)")
+		require.NoError(t, err)
+	})
+	return urlOf(name)
 }
 
 // Store opens a store on a new database.
-func Store(t testing.TB) *store.Store { return Open(t, URL(t)) }
+func Store(t testing.TB) *store.Store { return Open(t, Migrated(t)) }
 
 // Open opens a store until the test ends.
 func Open(t testing.TB, url string) *store.Store {

@@ -29,7 +29,7 @@ type poster struct {
 
 func newPoster(t *testing.T) poster {
 	t.Parallel()
-	url := testdb.URL(t)
+	url := testdb.Migrated(t)
 	kit := &Kit{Store: testdb.Open(t, url), Data: layout.At(t.TempDir())}
 	_, err := kit.Store.Send(t.Context(), store.Mail{Conversation: "ops", Text: "work"})
 	require.NoError(t, err)

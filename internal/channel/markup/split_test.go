@@ -113,7 +113,7 @@ func TestSplitKeepsProseAndCodeApart(t *testing.T) {
 	})
 }
 
-func TestSplitLooksAtEachByteABoundedNumberOfTimes(t *testing.T) {
+func TestPureSplitLooksAtEachByteABoundedNumberOfTimes(t *testing.T) {
 	t.Parallel()
 	for _, unit := range []string{"x", "word ", "line\n", "> ", "- ", "`", "😀", "\u0301", "\x80", "```\na\n```\n", "```go\nx", "    x\n", "a" + strings.Repeat(" ", 9000)} {
 		t.Run(fmt.Sprintf("%.12q", unit), func(t *testing.T) {
