@@ -27,7 +27,7 @@ type Guest struct {
 	Sandboxes func(context.Context) ([]string, error)
 }
 
-// GuestFault's Inject returns once the part works again.
+// GuestFault is one fault. Inject returns once the part works again.
 type GuestFault struct {
 	Name   string
 	Inject func(context.Context) error

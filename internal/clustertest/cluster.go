@@ -66,14 +66,3 @@ func JSON(t testing.TB, value any) string {
 	require.NoError(t, err)
 	return string(text)
 }
-
-// BarePod has the least that the restricted profile takes. It adds to container.
-func BarePod(name string, container Object) Object {
-	container["name"] = name
-	container["securityContext"] = Object{"allowPrivilegeEscalation": false, "capabilities": Object{"drop": []string{"ALL"}}}
-	return Object{"apiVersion": "v1", "kind": "Pod", "metadata": Object{"name": name}, "spec": Object{
-		"restartPolicy": "Never", "automountServiceAccountToken": false, "terminationGracePeriodSeconds": 1, "containers": []Object{container},
-		"securityContext": Object{"runAsNonRoot": true, "runAsUser": agentUser, "runAsGroup": agentUser, "seccompProfile": Object{"type": "RuntimeDefault"}},
-		"volumes":         []Object{{"name": "shared", "persistentVolumeClaim": Object{"claimName": "shared"}}},
-	}}
-}

@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"hubkeeper/internal/testbed"
 )
@@ -20,15 +19,17 @@ func TestTheRunnerKeepsItsContract(t *testing.T) {
 	r := Install(t, nil, Object{"replicas": 0})
 	must(t, "env", "CGO_ENABLED=0", "go", "test", "-c", "-trimpath", "-tags", "cluster", "-o", r.Folder("contract")+"/suite", "hubkeeper/runner/kubernetes")
 
-	var pod corev1.Pod
+	var pod manifest
 	require.NoError(t, json.Unmarshal([]byte(r.Kubectl("get", "deployment", release, "-o", "jsonpath={.spec.template}")), &pod))
-	pod.APIVersion, pod.Kind, pod.Name, pod.Spec.RestartPolicy = "v1", "Pod", "contract", corev1.RestartPolicyNever
-	suite := &pod.Spec.Containers[0]
+	pod.APIVersion, pod.Kind, pod.Name, pod.Spec.RestartPolicy = "v1", "Pod", "contract", "Never"
+	suite := pod.Spec.Containers[0]
 	// With no named port, the Service leaves it out.
-	suite.Ports, suite.StartupProbe, suite.LivenessProbe, suite.ReadinessProbe, suite.Lifecycle = nil, nil, nil, nil, nil
-	suite.Command = []string{path.Join(volumeMount, "contract/suite"), "-test.run=^TestContract$", "-test.v", "-test.timeout=270s"}
-	suite.Env = append(suite.Env, corev1.EnvVar{Name: "TMPDIR", Value: path.Join(volumeMount, "contract")},
-		corev1.EnvVar{Name: "TESTBED_BINARY", Value: "/usr/local/bin/hubkeeper"}, corev1.EnvVar{Name: "TESTBED_IMAGE", Value: testbed.Image(t)})
+	for _, field := range []string{"ports", "startupProbe", "livenessProbe", "readinessProbe", "lifecycle"} {
+		delete(suite, field)
+	}
+	suite["command"] = []string{path.Join(volumeMount, "contract/suite"), "-test.run=^TestContract$", "-test.v", "-test.timeout=270s"}
+	suite["env"] = append(suite["env"].([]any), Object{"name": "TMPDIR", "value": path.Join(volumeMount, "contract")},
+		Object{"name": "TESTBED_BINARY", "value": "/usr/local/bin/hubkeeper"}, Object{"name": "TESTBED_IMAGE", "value": testbed.Image(t)})
 	r.create(pod)
 
 	r.Kubectl("wait", "pod/contract", "--for", "jsonpath={.status.containerStatuses[0].state.terminated}", "--timeout", "290s")

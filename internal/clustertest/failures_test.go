@@ -23,21 +23,21 @@ import (
 // attempts is how many a crash gets. An outage spends none.
 const attempts = 5
 
-func (r *Release) setbacks(name, cause string) []store.Event {
-	page, err := r.API.Events(r.t.Context(), url.Values{"conversation": {name}, "kind": {string(store.EventSetback)}})
+func (r *Release) setbacks(cause string) []store.Event {
+	page, err := r.API.Events(r.t.Context(), url.Values{"conversation": {"ops"}, "kind": {string(store.EventSetback)}})
 	require.NoError(r.t, err)
 	return slices.DeleteFunc(page.Items, func(e store.Event) bool { return e.Reason != cause })
 }
 
-// awaitSetback requires that both `why` and `events` give a cause, and words about it.
-func (r *Release) awaitSetback(name, cause, words string) {
+// awaitSetback requires that both `why` and `events` give ops a cause, and words about it.
+func (r *Release) awaitSetback(cause, words string) {
 	r.t.Helper()
 	hubtest.Eventually(r.t, "`why` to give "+cause, func() bool {
-		why, err := r.API.Why(r.t.Context(), name)
+		why, err := r.API.Why(r.t.Context(), "ops")
 		require.NoError(r.t, err)
 		return why.Cause == cause && strings.Contains(why.Summary, words)
 	})
-	events, err := r.command("events", name)
+	events, err := r.command("events", "ops")
 	require.NoError(r.t, err)
 	assert.Regexp(r.t, cause+".*"+words, events)
 }
@@ -59,8 +59,8 @@ func (r *Release) awaitNotice(id string) (notice string) {
 func (r *Release) outlast(cause, words string, tries int, mend func()) {
 	r.t.Helper()
 	id := r.Post("ops", "hello")
-	r.awaitSetback("ops", cause, words)
-	hubtest.Eventually(r.t, "more tries", func() bool { return len(r.setbacks("ops", cause)) >= tries })
+	r.awaitSetback(cause, words)
+	hubtest.Eventually(r.t, "more tries", func() bool { return len(r.setbacks(cause)) >= tries })
 	assert.Contains(r.t, r.awaitNotice(id), words)
 	mend()
 	assert.Equal(r.t, "You said: hello", r.Ending(id).Reply)
@@ -138,7 +138,7 @@ func TestAnEvictedTurnIsTriedFiveTimesAndCanThenBeRetried(t *testing.T) {
 		require.NoError(t, err)
 	}
 	assert.Regexp(t, "all 5 attempts.*evicted", r.Ending(id).Error)
-	r.awaitSetback("ops", "evicted", "was evicted")
+	r.awaitSetback("evicted", "was evicted")
 	assert.Empty(t, r.Show("ops").Archives, "an eviction says nothing against the session")
 
 	close(model.released)
@@ -159,7 +159,7 @@ func TestATurnThatRunsOutOfMemoryIsTriedAgain(t *testing.T) {
 		return model.answer(ctx, request)
 	}, Object{"replicas": 1, "env": Object{"HUBKEEPER_MEMORY_LIMIT": "512MiB"}})
 	id := r.Post("ops", "hello")
-	r.awaitSetback("ops", "out_of_memory", "ran out of memory")
+	r.awaitSetback("out_of_memory", "ran out of memory")
 	close(model.released)
 	assert.Equal(t, "at last", r.Ending(id).Reply)
 	assert.Len(t, r.Show("ops").Runs, 2)

@@ -11,8 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hubkeeper/internal/api"
 	"hubkeeper/internal/hubtest"
@@ -80,28 +78,27 @@ func TestTheSweeperTakesAnOrphanAndLeavesItsLookAlikes(t *testing.T) {
 	const label = "hubkeeper.installation"
 	r := Install(t, scripted.Echo, Object{"replicas": 1})
 	// A pod of a run that is over, made again, is all that an orphan is.
-	pastPod := func() corev1.Pod {
+	pastPod := func() manifest {
 		r.Reply("ops", "hello")
 		pod := r.podOf("ops")
 		r.Sleep("ops")
 		r.Kubectl("wait", "--for", "delete", "pod/"+pod.Name)
-		pod.ObjectMeta = metav1.ObjectMeta{Name: pod.Name, Labels: pod.Labels, Annotations: pod.Annotations}
-		pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args = []string{"sleep", "infinity"}, nil
+		pod.Spec.Containers[0]["command"], pod.Spec.Containers[0]["args"] = []string{"sleep", "infinity"}, nil
 		return pod
 	}
 	longer, shorter, orphan := pastPod(), pastPod(), pastPod()
 	longer.Labels[label] += "0"
 	shorter.Labels[label] = shorter.Labels[label][:len(shorter.Labels[label])-1]
-	copied := *orphan.DeepCopy()
+	copied := orphan
 	copied.Name += "-debug"
-	for _, pod := range []corev1.Pod{longer, shorter, copied, orphan} {
+	for _, pod := range []manifest{longer, shorter, copied, orphan} {
 		r.create(pod)
 	}
 
 	r.Kubectl("wait", "--for", "delete", "pod/"+orphan.Name, "--timeout", hubtest.Patience.String())
 	var left []string
 	for _, pod := range r.pods(agents) {
-		assert.Nil(t, pod.DeletionTimestamp, pod.Name)
+		assert.Empty(t, pod.DeletionTimestamp, pod.Name)
 		left = append(left, pod.Name)
 	}
 	assert.ElementsMatch(t, []string{longer.Name, shorter.Name, copied.Name}, left)

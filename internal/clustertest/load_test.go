@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"hubkeeper/internal/chaos"
 	"hubkeeper/internal/client"
@@ -55,7 +54,7 @@ func TestFaultsUnderLoadBreakNoRule(t *testing.T) {
 }
 
 // fault waits for work to hit, and afterwards for both supervisors. It runs off the test's goroutine, so it must not require.
-func (r *Release) fault(name string, hit func(busy []corev1.Pod) error) chaos.GuestFault {
+func (r *Release) fault(name string, hit func(busy []manifest) error) chaos.GuestFault {
 	return chaos.GuestFault{Name: name, Inject: func(ctx context.Context) error {
 		busy, err := r.awaitWork(ctx)
 		if err == nil {
@@ -69,15 +68,15 @@ func (r *Release) fault(name string, hit func(busy []corev1.Pod) error) chaos.Gu
 }
 
 // awaitWork returns the running pods, once there are several and a turn is under way.
-func (r *Release) awaitWork(ctx context.Context) ([]corev1.Pod, error) {
+func (r *Release) awaitWork(ctx context.Context) ([]manifest, error) {
 	const several = 4
 	for deadline := time.Now().Add(hubtest.Patience); time.Now().Before(deadline) && ctx.Err() == nil; {
 		pods, err := r.listPods(agents)
 		if err != nil {
 			return nil, err
 		}
-		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-			return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
+		pods = slices.DeleteFunc(pods, func(pod manifest) bool {
+			return pod.Status.Phase != "Running" || pod.DeletionTimestamp != ""
 		})
 		page, _ := r.API.Conversations(ctx, "") // A supervisor that has just gone has none.
 		for _, c := range page.Items {
@@ -90,7 +89,7 @@ func (r *Release) awaitWork(ctx context.Context) ([]corev1.Pod, error) {
 }
 
 // deletePods takes half in the ordinary way, and half by force, after which the cluster knows nothing of what still runs.
-func (r *Release) deletePods(busy []corev1.Pod) error {
+func (r *Release) deletePods(busy []manifest) error {
 	halves := [][]string{{"delete", "pods", "--ignore-not-found", "--wait=false"}, {"delete", "pods", "--ignore-not-found", "--force", "--grace-period=0"}}
 	for i, pod := range busy {
 		halves[i%2] = append(halves[i%2], pod.Name)
@@ -100,8 +99,8 @@ func (r *Release) deletePods(busy []corev1.Pod) error {
 	return errors.Join(gently, byForce)
 }
 
-func (r *Release) drainNode(busy []corev1.Pod) error {
-	node := mostCommon(busy, func(pod corev1.Pod) string { return pod.Spec.NodeName })
+func (r *Release) drainNode(busy []manifest) error {
+	node := mostCommon(busy, func(pod manifest) string { return pod.Spec.NodeName })
 	_, err := r.kubectl("", "drain", node, "--delete-emptydir-data", "--pod-selector", "app.kubernetes.io/name=hubkeeper", "--timeout", hubtest.Patience.String())
 	if err == nil {
 		_, err = r.kubectl("", "uncordon", node)
@@ -110,8 +109,8 @@ func (r *Release) drainNode(busy []corev1.Pod) error {
 }
 
 // killSupervisor sends SIGKILL from the node. The kubelet then starts it again in the same pod.
-func (r *Release) killSupervisor(busy []corev1.Pod) error {
-	name := mostCommon(busy, func(pod corev1.Pod) string { return pod.OwnerReferences[0].Name })
+func (r *Release) killSupervisor(busy []manifest) error {
+	name := mostCommon(busy, func(pod manifest) string { return pod.OwnerReferences[0]["name"].(string) })
 	found, err := r.kubectl("", "get", "pod", name, "-o", "jsonpath={.spec.nodeName} {.status.containerStatuses[0].containerID}")
 	if err != nil {
 		return err
@@ -124,7 +123,7 @@ func (r *Release) killSupervisor(busy []corev1.Pod) error {
 	return err
 }
 
-func (r *Release) upgrade([]corev1.Pod) error {
+func (r *Release) upgrade([]manifest) error {
 	old, err := r.kubectl("", "get", "pods", "--selector", supervisors, "-o", "name")
 	if err != nil {
 		return err
@@ -138,7 +137,7 @@ func (r *Release) upgrade([]corev1.Pod) error {
 	return nil
 }
 
-func mostCommon(pods []corev1.Pod, key func(corev1.Pod) string) (most string) {
+func mostCommon(pods []manifest, key func(manifest) string) (most string) {
 	counts := map[string]int{}
 	for _, pod := range pods {
 		if counts[key(pod)]++; counts[key(pod)] > counts[most] {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"hubkeeper/internal/hubtest"
 	"hubkeeper/internal/scripted"
@@ -128,8 +127,10 @@ func (r *Release) command(args ...string) (string, error) {
 	return r.kubectl("", append([]string{"exec", "deploy/" + release, "--", "hubkeeper"}, args...)...)
 }
 
-func (r *Release) listPods(selector string) ([]corev1.Pod, error) {
-	var list corev1.PodList
+func (r *Release) listPods(selector string) ([]manifest, error) {
+	var list struct {
+		Items []manifest `json:"items"`
+	}
 	text, err := r.kubectl("", "get", "pods", "--selector", selector, "-o", "json")
 	if err == nil {
 		err = json.Unmarshal([]byte(text), &list)
@@ -137,7 +138,7 @@ func (r *Release) listPods(selector string) ([]corev1.Pod, error) {
 	return list.Items, err
 }
 
-func (r *Release) pods(selector string) []corev1.Pod {
+func (r *Release) pods(selector string) []manifest {
 	r.t.Helper()
 	pods, err := r.listPods(selector)
 	require.NoError(r.t, err)
@@ -145,7 +146,7 @@ func (r *Release) pods(selector string) []corev1.Pod {
 }
 
 // podOf returns the pod of a conversation's latest run.
-func (r *Release) podOf(name string) corev1.Pod {
+func (r *Release) podOf(name string) manifest {
 	r.t.Helper()
 	pods := r.pods(agents + "=" + r.Show(name).Runs[0].ID)
 	require.Len(r.t, pods, 1)

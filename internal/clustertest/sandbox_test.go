@@ -107,7 +107,7 @@ func TestWithNoPolicyEnforcedNoAgentStartsAndDoctorSaysWhy(t *testing.T) {
 	report, err := r.command("doctor")
 	require.Error(t, err)
 	assert.Contains(t, report, "does not enforce the agents' NetworkPolicy")
-	r.awaitSetback("ops", "network_open", "does not enforce")
+	r.awaitSetback("network_open", "does not enforce")
 	started := filepath.Join(r.onMachine(r.Show("ops").Workspace), "started")
 	assert.NoFileExists(t, started)
 	for _, request := range r.Model.Requests() { // doctor tries the keys.
