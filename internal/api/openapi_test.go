@@ -128,6 +128,8 @@ func (s schemas) of(t reflect.Type, isResponse bool) *openapi3.SchemaRef {
 		return openapi3.NewBytesSchema().NewRef()
 	case kind == reflect.Slice, kind == reflect.Array:
 		return (&openapi3.Schema{Type: &openapi3.Types{"array"}, Items: s.of(t.Elem(), isResponse)}).NewRef()
+	case kind == reflect.Map:
+		return openapi3.NewObjectSchema().WithAdditionalProperties(s.of(t.Elem(), isResponse).Value).NewRef()
 	case kind == reflect.Struct:
 		// Page[hubkeeper/internal/api.Message] is MessagePage.
 		name := regexp.MustCompile(`^(\w+)\[.*\.(\w+)]$`).ReplaceAllString(t.Name(), "$2$1")
