@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
 )
@@ -105,16 +104,4 @@ func (d *driver) accept(ctx context.Context, r *run, turn *store.Turn, s *steeri
 		}
 	}
 	return outcome{}, fault
-}
-
-func (d *driver) abandon(ctx context.Context, r *run, stop runstate.Stop) error {
-	lost := lostRun{Stop: stop, inResume: r.hasHistory && !r.activity.hasReachedModel()}
-	if err := d.stopRun(ctx, stop); err != nil {
-		return err
-	}
-	if stop == connectionLost || stop.Reason == runstate.Crashed && d.subject == nil {
-		// The runner could not even say how it ended, or confirm the death, so it is the engine that failed.
-		return hostFault{lost}
-	}
-	return lost
 }

@@ -42,6 +42,8 @@ type driver struct {
 	agent *agent.Agent
 	// openRunID is the run whose record is open, also while its end is being dealt with.
 	openRunID string
+	// deathUnconfirmed says that a sandbox of withCLI could not be removed. The driver has given up its tenure then.
+	deathUnconfirmed bool
 	// subject is nil until the conversation's files are safe to touch: see settle.
 	subject *rotate.Subject
 	// retry fires when the open turn's back-off ends, and rotationOverdue when background tasks have had their time.

@@ -18,6 +18,9 @@ func (d *driver) withCLI(ctx context.Context, use func(context.Context, provider
 	if d.run.Load() != nil {
 		return errors.New("the agent is running")
 	}
+	if d.deathUnconfirmed {
+		return errMayBeRunning
+	}
 	if d.agent == nil {
 		if err := d.adoptPresentAgent(ctx); err != nil {
 			return err
@@ -34,7 +37,7 @@ func (d *driver) withCLI(ctx context.Context, use func(context.Context, provider
 	ctx, cancel := outlive(ctx)
 	defer cancel()
 	if err := d.removeRun(ctx, r); err != nil {
-		d.openRunID = "" // The record stays open, for the next owner to bury the run.
+		d.deathUnconfirmed = true
 		d.tenure.end()
 		return errors.Join(useErr, fmt.Errorf("confirm that the container is dead: %w", err))
 	}
@@ -46,15 +49,6 @@ func (d *driver) withCLI(ctx context.Context, use func(context.Context, provider
 		err = d.endRun(ctx, stop)
 	}
 	return errors.Join(useErr, err)
-}
-
-func (d *driver) recordSandbox(ctx context.Context) (id string, err error) {
-	if d.openRunID == "" {
-		err = d.beginRun(ctx)
-		return d.openRunID, err
-	}
-	id = newRunID()
-	return id, d.opts.Store.AddSandbox(ctx, d.lease, d.openRunID, id)
 }
 
 func (d *driver) lendCLI(ctx context.Context, r *run, use func(context.Context, provider.Options, provider.Launcher) error) error {
@@ -80,22 +74,6 @@ func (d *driver) lendCLI(ctx context.Context, r *run, use func(context.Context, 
 	}
 	if last := r.stderr.LastLine(); err != nil && last != "" {
 		return fmt.Errorf("%w: %s", err, oneLine(last))
-	}
-	return err
-}
-
-// removeRun returns nil once the run is surely dead. Either way the driver has no run afterwards.
-func (d *driver) removeRun(ctx context.Context, r *run) error {
-	err := d.opts.Runner.Remove(ctx, r.id)
-	// Closing the gate drops the shim's lease, which ends a run that the engine could not.
-	r.gate.Close()
-	if r.sandbox != nil {
-		_ = r.sandbox.Close() // Its streams are of no more use, whatever it says.
-	}
-	r.cancel(nil)
-	d.run.Store(nil)
-	if !r.beats.Granted() {
-		return nil // Whatever is left of it has run no CLI, and now never can.
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"hubkeeper/internal/runstate"
-	"hubkeeper/internal/store"
 )
 
 // movePatience is how long a silent model may hold up a conversation that has moved to another provider.
@@ -30,12 +29,4 @@ func (d *driver) stopIfMoved(ctx context.Context, r *run) {
 	if next, err := d.opts.Agents.Get(ctx, conversation.Agent); err == nil && next.Provider != r.agent.Provider {
 		r.askStop(runstate.Stop{Reason: runstate.Reconfigured, Detail: "its agent now runs on " + string(next.Provider)})
 	}
-}
-
-// deferTurn puts a turn off, unless its agent was changed during the try: that change found no back-off to cut short.
-func (d *driver) deferTurn(ctx context.Context, turn *store.Turn, next verdict) error {
-	if err := d.opts.Store.DeferTurn(ctx, d.lease, turn.ID, next.Setbacks, next.delay); err != nil || next.delay == 0 {
-		return err
-	}
-	return d.opts.Store.RetryIfReassigned(ctx, d.lease.Name, turn.Agent)
 }

@@ -105,19 +105,3 @@ func (d *driver) awaitDeath(ctx context.Context, run store.OpenRun) error {
 		}
 	}
 }
-
-// recordEnd follows every run's death, and puts the names back within the vendor's tools' sight.
-func (d *driver) recordEnd(ctx context.Context, subject rotate.Subject, stop runstate.Stop) error {
-	runID := d.openRunID
-	// This fenced write proves that the files are still ours.
-	stop, err := d.opts.Store.SetStop(ctx, d.lease, runID, stop)
-	if err != nil {
-		return err
-	}
-	if err := d.writeNames(ctx, subject, rotate.OutsidersAndCLI); err != nil {
-		return err
-	}
-	d.log.Info().Str("run", runID).Str("reason", string(stop.Reason)).Msg("container stopped")
-	// Only now is the run closed, so that a crash before this has the next owner redo the names.
-	return d.endRun(ctx, stop)
-}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
 )
@@ -103,20 +102,4 @@ func (d *driver) followOn(ctx context.Context, ended *store.Turn, ending store.E
 	}
 	next, err := d.await(ctx, r, turn, steerable)
 	return turn, next, err
-}
-
-// beginTurn reports whether the run was warm and idle.
-func (d *driver) beginTurn(r *run, turn *store.Turn) (warm bool) {
-	warm = r.activity.snapshot().Phase == runstate.Idle
-	r.activity.beginTurn()
-	r.turnID.Store(turn.ID)
-	d.opts.Streams.Begin(d.lease, turn.ID)
-	return warm
-}
-
-func shown(attachments []store.Attachment) (images []provider.Image) {
-	for _, image := range attachments {
-		images = append(images, provider.Image{MediaType: image.ImageType, Data: image.Image})
-	}
-	return images
 }

@@ -1,7 +1,6 @@
 package pollloop
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
-	"hubkeeper/rotate"
 )
 
 // errNotNeeded ends a scheduled turn whose check found nothing to wake the model for.
@@ -98,6 +96,14 @@ func (d *driver) suffer(ctx context.Context, turn *store.Turn, cause setback) er
 	return d.deferTurn(ctx, turn, next)
 }
 
+// deferTurn puts a turn off, unless its agent was changed during the try: that change found no back-off to cut short.
+func (d *driver) deferTurn(ctx context.Context, turn *store.Turn, next verdict) error {
+	if err := d.opts.Store.DeferTurn(ctx, d.lease, turn.ID, next.Setbacks, next.delay); err != nil || next.delay == 0 {
+		return err
+	}
+	return d.opts.Store.RetryIfReassigned(ctx, d.lease.Name, turn.Agent)
+}
+
 func (d *driver) checkRunner(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, runnerPatience)
 	defer cancel()
@@ -140,98 +146,4 @@ func (d *driver) afterTurn(ctx context.Context, session store.Session) error {
 		}
 	}
 	return nil
-}
-
-// try returns the turn's answer, a setback, or an error of the store.
-func (d *driver) try(ctx context.Context, turn *store.Turn) (_ outcome, err error) {
-	// A stop that was asked for as the last turn ended must not be charged to this one.
-	if r := d.run.Load(); r != nil && r.stopAsked.Err() != nil {
-		if err := d.stopRun(ctx, r.askedStop()); err != nil {
-			return outcome{}, err
-		}
-	}
-	// A rescue is done at a wake, and a shell may have woken the conversation since this one was decided.
-	if turn.Rescue != "" {
-		if err := d.stopRun(ctx, runstate.Stop{Reason: runstate.Rotation, Detail: rotate.Explain(turn.Rescue)}); err != nil {
-			return outcome{}, err
-		}
-	}
-	if err := d.adoptAgent(ctx, turn.Agent); err != nil {
-		return outcome{}, err
-	}
-	if err := d.settle(ctx); err != nil {
-		return outcome{}, hostFault{err}
-	}
-	var sofar progress
-	if !turn.Fresh {
-		if sofar, err = d.progressOf(ctx, turn); err != nil {
-			return outcome{}, hostFault{err}
-		}
-		if err := d.settleSteers(ctx, turn, sofar); err != nil {
-			return outcome{}, err
-		}
-		if sofar.Progress == provider.Finished {
-			return outcome{Ending: sofar.answer()}, nil
-		}
-	}
-	if hold, isHeld := d.opts.Ledger.Hold(turn.Agent.Name); isHeld {
-		return outcome{}, held{hold}
-	}
-	if turn.Source == store.FromSchedule && sofar.Progress == provider.Absent {
-		if needed, err := d.checkSchedule(ctx, turn); err != nil || !needed {
-			return outcome{}, cmp.Or(err, errNotNeeded)
-		}
-	}
-	if d.run.Load() == nil {
-		rotated, err := d.wake(ctx, turn)
-		if err != nil {
-			return outcome{}, err
-		}
-		if rotated {
-			sofar, turn.PromptID = progress{}, turn.ID
-		}
-		turn.PinsUntold = true // The wake may have changed the session.
-	}
-
-	promptID, prompt := uuid.Must(uuid.NewV7()), provider.Prompt{Text: rotate.ContinuePrompt}
-	if sofar.Progress != provider.Unfinished {
-		promptID = turn.ID
-		if prompt, err = d.promptFor(ctx, turn); err != nil {
-			return outcome{}, err
-		}
-	}
-	prompt.ID = promptID.String()
-	if promptID != turn.PromptID {
-		if err := d.opts.Store.SetPrompt(ctx, d.lease, turn.ID, promptID); err != nil {
-			return outcome{}, err
-		}
-		turn.PromptID = promptID
-	}
-	r := d.run.Load()
-	warm := d.beginTurn(r, turn)
-	r.session.Send(prompt)
-	if !warm || !turn.Fresh { // NextTurn has done it for the rest.
-		if err := d.opts.Store.SetState(ctx, d.lease, store.Busy); err != nil {
-			return outcome{}, err
-		}
-	}
-	return d.await(ctx, r, turn, true)
-}
-
-// promptFor is a turn's messages with their images, behind the pinned notes if the session lacks them.
-func (d *driver) promptFor(ctx context.Context, turn *store.Turn) (prompt provider.Prompt, err error) {
-	prompt.Text = turn.Text
-	if turn.PinsUntold {
-		if prompt.Text, err = d.rotator.WithPins(ctx, d.lease, turn); err != nil {
-			return prompt, err
-		}
-	}
-	if turn.HasImages {
-		images, err := d.opts.Store.Images(ctx, turn.ID)
-		if err != nil {
-			return prompt, err
-		}
-		prompt.Images = shown(images)
-	}
-	return prompt, nil
 }

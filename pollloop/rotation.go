@@ -17,39 +17,6 @@ type continuation struct {
 	rotated bool
 }
 
-// wake starts a run for turn or, with none, for a shell, on a session that is fit to resume.
-func (d *driver) wake(ctx context.Context, turn *store.Turn) (rotated bool, err error) {
-	if d.lease.SideOf != "" {
-		if err := d.opts.Data.Prepare(d.lease.SideOf); err != nil {
-			return false, hostFault{err}
-		}
-	}
-	// What outsiders wrote while it slept must not be taken for the CLI's repeats afterwards.
-	conversation, err := d.rotator.AbsorbNames(ctx, *d.subject)
-	if err != nil {
-		return false, hostFault{err}
-	}
-	next, err := d.maybeRotateContinuation(ctx, conversation.Session, turn, true)
-	if err != nil {
-		return false, err
-	}
-	on := resumption{title: conversation.Names.Title.Value}
-	if next.Resumable {
-		on.sessionID, on.hasHistory = next.Session.ID, next.HasHistory()
-		return next.rotated, d.startRun(ctx, on)
-	}
-	if err := d.startRun(ctx, on); err != nil {
-		return false, err
-	}
-	r := d.run.Load()
-	if r.session.ID() == "" {
-		if err := d.awaitReady(ctx, r); err != nil {
-			return false, err
-		}
-	}
-	return next.rotated, d.opts.Store.StartSession(ctx, d.lease, r.session.ID())
-}
-
 // rotateWarm checks the caps between the turns of a warm container, so that a busy hub rotates too.
 func (d *driver) rotateWarm(ctx context.Context, endTasks bool) error {
 	conversation, err := d.opts.Store.Conversation(ctx, d.lease.Name)
@@ -153,12 +120,4 @@ func (d *driver) rotateNow(ctx context.Context, occasion rotate.Occasion) error 
 	// The seed has an operator's latest names. Until that is recorded, they would beat an outsider's later ones.
 	_ = d.writeNames(ctx, *d.subject, rotate.Outsiders) // The rotation stands, and the caller meets the store's fault at its next step.
 	return nil
-}
-
-// quiesce returns nil once no process of the conversation's is left.
-func (d *driver) quiesce(ctx context.Context, stop runstate.Stop) error {
-	if err := d.stopRun(ctx, stop); err != nil {
-		return err
-	}
-	return d.settle(ctx)
 }
