@@ -196,10 +196,3 @@ func (a *activity) starting(pending string, launched bool) {
 
 // oneLine makes an agent's or a CLI's text fit for a notice, a record or a log.
 func oneLine(text string) string { return plaintext.Line(plaintext.Cut(text, 400)) }
-
-// restartClock puts a run that has only served a check back under the start deadline, which is what finds a slow resume.
-func (a *activity) restartClock() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.enter(runstate.Starting)
-}

@@ -32,7 +32,7 @@ type run struct {
 	turnID atomic.Value
 	// speaking is the turn that the CLI's output belongs to. It is uuid.Nil in one that the CLI began by itself.
 	speaking uuid.UUID
-	tasks    taskOrigins
+	tasks    tasks
 
 	stopAsked context.Context
 	cancel    context.CancelCauseFunc

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/google/uuid"
-
 	"hubkeeper/provider"
 )
 
@@ -14,9 +12,11 @@ func (d *driver) observe(ctx context.Context, r *run, event provider.Event) erro
 	r.activity.observe(event)
 	switch event := event.(type) {
 	case provider.Result:
-		return d.postUnprompted(ctx, r, event)
+		return d.noteResult(ctx, r, event)
 	case provider.BackgroundTasks:
-		r.tasks.update(event.Tasks, r.turnID.Load().(uuid.UUID))
+		return d.noteTasks(ctx, r, event)
+	case provider.Output:
+		return d.noteOutput(ctx, r)
 	case provider.Text:
 		d.opts.Streams.Text(d.lease, r.speaking, event.Text)
 	case provider.ToolStarted:

@@ -65,7 +65,11 @@ func (d *driver) endRun(ctx context.Context, stop runstate.Stop) error {
 	if d.deathUnconfirmed {
 		return errMayBeRunning
 	}
-	if err := d.opts.Store.EndRun(ctx, d.lease, d.openRunID, stop); err != nil {
+	owed, err := d.opts.Store.OwedTasks(ctx, d.openRunID)
+	if err != nil {
+		return err
+	}
+	if err := d.opts.Store.EndRun(ctx, d.lease, d.openRunID, stop, newsOfCutOff(owed, stop)...); err != nil {
 		return err
 	}
 	d.openRunID = ""

@@ -45,7 +45,7 @@ func (d *driver) stopRun(ctx context.Context, stop runstate.Stop) error {
 	// Draining ends the provider's goroutines.
 	for event := range r.session.Events() {
 		if result, isResult := event.(provider.Result); isResult {
-			observeErr = errors.Join(observeErr, d.postUnprompted(ctx, r, result))
+			observeErr = errors.Join(observeErr, d.noteResult(ctx, r, result))
 		}
 	}
 	d.rotationOverdue = nil

@@ -77,6 +77,13 @@ func (d *driver) checkSchedule(ctx context.Context, turn *store.Turn) (needed bo
 	return true, d.opts.Store.SetVerdict(ctx, d.lease, turn, store.Wake, findings)
 }
 
+// restartClock puts a run that has only served a check back under the start deadline, which is what finds a slow resume.
+func (a *activity) restartClock() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.enter(runstate.Starting)
+}
+
 // awaitCheck runs a check to its end, and heeds stops and interrupts meanwhile.
 func (d *driver) awaitCheck(ctx context.Context, r *run, turn *store.Turn, check store.Check, stdout, stderr *tail.Buffer) (shellwire.Exit, error) {
 	// To the sweeper this is a tool with a timeout in an idle run, so neither the start deadline nor the ceiling cuts it short.

@@ -88,6 +88,9 @@ func (d *driver) suffer(ctx context.Context, turn *store.Turn, cause setback) er
 		}
 		return d.endTurn(ctx, turn, store.Ending{Error: next.failure, Unheard: unheard, Poison: next.poison, Cause: next.Cause})
 	}
+	if d.mayFareBetterElsewhere(ctx, cause) {
+		return d.passOn(ctx, turn, next)
+	}
 	if next.delay == 0 {
 		store.Poke(d.mail)
 	} else {

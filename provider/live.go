@@ -130,7 +130,11 @@ type (
 	ToolEnded struct{ ID string }
 	// BackgroundTasks describes every task that is now running in the background. When one ends between turns,
 	// a Result follows: that of the turn in which the CLI tells the model, or else an empty one.
-	BackgroundTasks struct{ Tasks []string }
+	BackgroundTasks struct {
+		Tasks []string
+		// Untold means that a task has ended, and that the CLI will not tell the model.
+		Untold bool
+	}
 	// Retrying means that a model request failed and the CLI will try again after Delay.
 	Retrying struct {
 		Attempt int

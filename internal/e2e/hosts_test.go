@@ -209,3 +209,18 @@ func TestHostsShowEachOthersBreakers(t *testing.T) {
 	a.OK("resume", "--host", "a")
 	assert.Equal(t, carriedOn, requireAnswered(t, a, held).Reply)
 }
+
+func TestHostsPassOnATurnWhoseKeyIsRefused(t *testing.T) {
+	t.Parallel()
+	a := eitherCLI.prepare(t, obey(nil), "HUBKEEPER_HOST_ID=a")
+	b := a.Twin("b")
+	b.Env["OPENAI_API_KEY"] = "a-wrong-made-up-key"
+	serveBoth(t, a, b)
+	a.OK("drain")
+	held := a.Post("ops", "hello")
+	assert.Contains(t, awaitNotice(t, a, held), "refuses the key")
+	a.OK("resume", "--host", "a")
+	requireAnswered(t, a, held)
+	assert.Equal(t, "a", a.Show("ops").Host)
+	assert.Len(t, a.Show("ops").Runs, 2)
+}

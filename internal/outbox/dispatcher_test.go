@@ -367,7 +367,7 @@ func TestWhatNobodyAskedForGoesToTheDefaultDestination(t *testing.T) {
 	s.say(worker, "for the hub")
 	s.hear("hub")
 	s.say("hub", "the workers' results")
-	require.NoError(t, s.store.PostAfterTurn(t.Context(), s.lease("hub"), asked, "a task ended"))
+	require.NoError(t, s.store.SetOwedTasks(t.Context(), s.lease("hub"), "run", nil, store.TaskNews{Turn: asked, Kind: store.PostUnprompted, Text: "a task ended"}))
 	require.NoError(t, s.store.PostInTurn(t.Context(), s.lease("hub"), "between turns", store.PostedFile{}))
 	for _, to := range []store.Destination{"", "slack:C1"} {
 		s.mail("hub", store.FromSchedule, to)

@@ -40,11 +40,13 @@ const (
 	unowned = `id <> ALL($2) AND (host IS NULL OR host = $1 OR lease_until <= now())`
 	// The installation's pause stands alone, so that it is tested once and not for each conversation that waits.
 	mailDue = `waiting_since IS NOT NULL AND retry_at <= now() AND paused_at IS NULL AND (SELECT paused_at FROM installation) IS NULL`
+	// mailDueHere gives the other hosts a few polls' head start on a shunned one. Whatever cuts the back-off short ends that too.
+	mailDueHere = mailDue + ` AND (shunned_host <> $1 OR retry_at <= now() - interval '5 seconds')`
 )
 
 // ClaimMail leases up to limit conversations with messages to answer, the longest-waiting first.
 func (s *Store) ClaimMail(ctx context.Context, claimant Claimant, limit int) ([]Lease, error) {
-	return s.claim(ctx, claimant, limit, mailDue+` ORDER BY waiting_since`)
+	return s.claim(ctx, claimant, limit, mailDueHere+` ORDER BY waiting_since`)
 }
 
 // ClaimThese leases up to limit of the given conversations, with or without work.
@@ -73,7 +75,7 @@ func (s *Store) claim(ctx context.Context, claimant Claimant, limit int, wanted 
 
 // CountUnserved counts, up to limit, the conversations that ClaimMail would lease if there were room.
 func (s *Store) CountUnserved(ctx context.Context, claimant Claimant, limit int) (int, error) {
-	return oneByIndex(ctx, s, `SELECT count(*) FROM (SELECT FROM conversations WHERE `+unowned+` AND `+mailDue+` ORDER BY waiting_since LIMIT $3) unserved`,
+	return oneByIndex(ctx, s, `SELECT count(*) FROM (SELECT FROM conversations WHERE `+unowned+` AND `+mailDueHere+` ORDER BY waiting_since LIMIT $3) unserved`,
 		claimant.params(limit), func(count *int) []any { return []any{count} })
 }
 

@@ -24,6 +24,8 @@ const (
 	// FromChat is a person in a chat service, and FromWebhook another program.
 	FromChat    Source = "chat"
 	FromWebhook Source = "webhook"
+	// FromTask is the supervisor's word that a background task has ended, or was cut off.
+	FromTask Source = "task"
 )
 
 // Destination is where an answer goes. The empty one is the conversation's own audience, and for some posts its default destination.

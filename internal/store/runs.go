@@ -66,9 +66,9 @@ func (s *Store) SetStop(ctx context.Context, lease Lease, runID string, stop run
 	return first, err
 }
 
-// EndRun records that a run is dead, and that nothing remains to be done about it.
-func (s *Store) EndRun(ctx context.Context, lease Lease, runID string, stop runstate.Stop) error {
-	return s.fenced(ctx, lease, statement{sql: `UPDATE runs SET ended_at = now(), activity = '' WHERE id = $1`, params: args{runID}},
+// EndRun records that a run is dead, with the news of the tasks that it cut off. Nothing remains to be done about it.
+func (s *Store) EndRun(ctx context.Context, lease Lease, runID string, stop runstate.Stop, news ...TaskNews) error {
+	return s.fencedWithNews(ctx, lease, news, statement{sql: `UPDATE runs SET ended_at = now(), activity = '', owed_tasks = '[]' WHERE id = $1`, params: args{runID}},
 		setState(lease, Asleep), Event{Conversation: lease.Name, Kind: EventStop, Reason: string(stop.Reason), Detail: stop.Detail}.insert())
 }
 

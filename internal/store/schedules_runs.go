@@ -96,9 +96,11 @@ func dealsWithAgents(id string) string {
 		OR EXISTS (SELECT FROM turns WHERE conversation_id = ` + id + ` AND status = 'running' AND source = 'agent'))`
 }
 
-// FreshRunIsOver reports whether a side conversation's session has served: no answer is to come to it, or the next run has begun.
+// FreshRunIsOver reports whether a side conversation's session has served: no answer or news of a task is to come to it, or the next run has begun.
 func (s *Store) FreshRunIsOver(ctx context.Context, side Lease) (over bool, err error) {
 	err = s.row(ctx, `SELECT NOT `+dealsWithAgents(`$1`)+`
+			AND NOT EXISTS (SELECT FROM messages WHERE conversation_id = $1 AND turn_id IS NULL AND source = 'task')
+			AND NOT EXISTS (SELECT FROM turns WHERE conversation_id = $1 AND status = 'running' AND source = 'task')
 		OR EXISTS (SELECT FROM turns WHERE conversation_id = $1 AND status = 'running' AND source = 'schedule')`, args{side.ID}, &over)
 	return over, err
 }

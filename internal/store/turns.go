@@ -53,6 +53,8 @@ type Setbacks struct {
 	// Cause and Detail describe the latest. They are written, and not read back.
 	Cause  runstate.Cause
 	Detail string
+	// ShunnedHost, if set, lets the other hosts claim first when the back-off ends. It is not read back either.
+	ShunnedHost string
 }
 
 // turnPrompt is the messages of the turn t, as the agent reads them.
@@ -156,8 +158,8 @@ func (s *Store) DeferTurn(ctx context.Context, lease Lease, turnID uuid.UUID, b 
 			cause = $7, cause_detail = $8, cause_since = CASE WHEN cause = $7 THEN cause_since ELSE now() END WHERE id = $1`,
 		params: args{turnID, b.Crashes, b.Stalls, b.OutageTries, b.Rescue, b.Notice, b.Cause, b.Detail},
 	}, tellChats(lease, turnID, b.Notice), setback(lease, b.Cause, b.Detail), statement{
-		sql:    `UPDATE conversations SET retry_at = now() + $2, state = replace(state, 'busy', 'idle') WHERE id = $1`,
-		params: args{lease.ID, delay},
+		sql:    `UPDATE conversations SET retry_at = now() + $2, shunned_host = $3, state = replace(state, 'busy', 'idle') WHERE id = $1`,
+		params: args{lease.ID, delay, b.ShunnedHost},
 	})
 }
 
@@ -238,20 +240,6 @@ func (s *Store) EndTurn(ctx context.Context, lease Lease, turnID uuid.UUID, endi
 		s.signals.publish(Posted, "")
 	}
 	return after, err
-}
-
-// PostAfterTurn posts what a turn's background task led to, where that turn's answer went.
-// If the turn is unknown or had no destination, that is the conversation's default.
-func (s *Store) PostAfterTurn(ctx context.Context, lease Lease, turnID uuid.UUID, text string) error {
-	defer s.publishPost(lease.Name)
-	return s.fenced(ctx, lease, statement{sql: `
-		INSERT INTO posts (id, conversation_id, turn_id, kind, destination, text, pending)
-		SELECT $2, c.id, t.id, $4, goes_to, $5, goes_to <> ''
-		FROM conversations c LEFT JOIN turns t ON t.conversation_id = c.id AND t.id = $3,
-			coalesce(nullif(t.destination, ''), c.default_destination) goes_to
-		WHERE c.id = $1`,
-		params: args{lease.ID, uuid.Must(uuid.NewV7()), turnID, PostUnprompted, text},
-	})
 }
 
 // Exchange is an ended turn, as its senders saw it.

@@ -69,7 +69,7 @@ func (s *Store) LatestWorkers(ctx context.Context, hubID int64, limit int) ([]Wo
 // along its chain than there are loans, or owe its answer to the newest turn: so loans follow one line of waiting, and do not spread.
 func (s *Store) ClaimAwaited(ctx context.Context, claimant Claimant, holders []int64, patience time.Duration, loans int) ([]Lease, error) {
 	const holding = ` FROM turns t WHERE t.status = 'running' AND t.conversation_id = ANY($5::bigint[]) `
-	return s.claim(ctx, claimant, 1, mailDue+`
+	return s.claim(ctx, claimant, 1, mailDueHere+`
 		AND cardinality($5::bigint[]) = (SELECT count(*)`+holding+`AND started_at < now() - $6::interval AND (
 			EXISTS (SELECT FROM errands WHERE asker_id = t.conversation_id AND created_at < now() - $6::interval) OR
 			EXISTS (SELECT FROM messages WHERE conversation_id = t.conversation_id AND turn_id IS NULL AND source = 'agent')))

@@ -146,9 +146,9 @@ func (s *liveSession) itemCompleted(item liveItem) {
 		s.emit(provider.ToolEnded{ID: item.ID})
 	case slices.ContainsFunc(s.items.background, isItem):
 		s.items.background = slices.DeleteFunc(s.items.background, isItem)
-		s.reportBackground()
+		s.emit(provider.BackgroundTasks{Tasks: s.items.backgroundSubjects(), Untold: true})
 		if s.turn == nil {
-			s.emit(provider.Result{}) // The CLI does not tell the model.
+			s.emit(provider.Result{})
 		}
 	case s.turn == nil:
 	case item.Type == "userMessage":
@@ -185,14 +185,13 @@ func (s *liveSession) outlive(items []liveOpenItem) {
 		}
 	}
 	if len(s.items.background) > before {
-		s.reportBackground()
+		s.emit(provider.BackgroundTasks{Tasks: s.items.backgroundSubjects()})
 	}
 }
 
-func (s *liveSession) reportBackground() {
-	var tasks []string
-	for _, item := range s.items.background {
-		tasks = append(tasks, item.subject)
+func (i *liveItems) backgroundSubjects() (subjects []string) {
+	for _, item := range i.background {
+		subjects = append(subjects, item.subject)
 	}
-	s.emit(provider.BackgroundTasks{Tasks: tasks})
+	return subjects
 }

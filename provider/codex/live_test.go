@@ -191,7 +191,7 @@ func TestLiveFollowsACommandThatOutlivesItsTurn(t *testing.T) {
 	run.Interrupt()
 	liveAwait[provider.Result](run)
 	bed.release()
-	assert.Empty(t, liveAwait[provider.BackgroundTasks](run).Tasks)
+	assert.Equal(t, provider.BackgroundTasks{Untold: true}, liveAwait[provider.BackgroundTasks](run))
 	assert.Equal(t, provider.Result{}, liveAwait[provider.Result](run))
 	assert.NoFileExists(t, filepath.Join(bed.options.Home, "released"), "another turn's interrupt leaves it running")
 }
