@@ -162,6 +162,10 @@ func TestTheTokenIsMadeOnceAndPrivate(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode())
 
+	c.ReadToken = first
+	_, err = c.EnsureToken()
+	require.ErrorContains(t, err, "HUBKEEPER_READ_TOKEN is the same")
+
 	c.APIToken = "configured"
 	configured, err := c.EnsureToken()
 	require.NoError(t, err)

@@ -115,7 +115,7 @@ func settings(c *Config) []setting {
 		},
 		{
 			name: "HUBKEEPER_READ_TOKEN", value: token(&c.ReadToken), secret: true,
-			help: "A second token, for the API and the console, that can look but not act.",
+			help: "A second token, for the API and the console, that can look but not act. It must differ from the first.",
 		},
 		{
 			name: "HUBKEEPER_DAILY_BUDGET_USD", value: amount(&c.DailyBudget),

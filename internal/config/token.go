@@ -44,6 +44,22 @@ func (c Config) Token() (string, error) {
 
 // EnsureToken is Token for the daemon, which makes one if the data directory has none.
 func (c Config) EnsureToken() (string, error) {
+	token, err := c.ensureToken()
+	if err != nil {
+		return "", err
+	}
+	return token, c.CheckReadToken(token)
+}
+
+// CheckReadToken refuses a read token that could act, given the full one.
+func (c Config) CheckReadToken(full string) error {
+	if full != "" && c.ReadToken == full {
+		return errors.New("HUBKEEPER_READ_TOKEN is the same as the API token, so its holders could act: give it a value of its own")
+	}
+	return nil
+}
+
+func (c Config) ensureToken() (string, error) {
 	if c.APIToken != "" {
 		return c.APIToken, nil
 	}

@@ -32,7 +32,7 @@ import (
 const Patience = 90 * time.Second
 
 // Token is every hub's API token.
-const Token = "test-token"
+const Token = "test-token-of-full-length"
 
 // Hub is one installation. Its environment is built from scratch.
 type Hub struct {
