@@ -17,6 +17,7 @@ import (
 	"hubkeeper/internal/agentfs"
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/moving"
+	"hubkeeper/internal/plaintext"
 	"hubkeeper/internal/store"
 )
 
@@ -109,7 +110,7 @@ func (in *arrival) checkExport(ctx context.Context) error {
 		return err
 	}
 	if in.transcript != nil && (in.transcript.Size() != history.Session.Bytes || in.sessionID == "") {
-		return fmt.Errorf("%s is not the one that the manifest describes", moving.TranscriptFile)
+		return fmt.Errorf("%s is not the one that the manifest describes: copy it again byte for byte, with its line ends unchanged", moving.TranscriptFile)
 	}
 	var count int64
 	for _, err := range in.messages {
@@ -145,7 +146,7 @@ func (in *arrival) messages(yield func(store.PastMessage, error) bool) {
 		return
 	}
 	defer file.Close()
-	for lines := jsontext.NewDecoder(file); ; {
+	for lines := jsontext.NewDecoder(plaintext.Decode(file)); ; {
 		var m store.PastMessage
 		err := json.UnmarshalDecode(lines, &m)
 		if err == nil && !m.Status.Ended() {

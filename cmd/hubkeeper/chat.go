@@ -10,6 +10,7 @@ import (
 
 	"hubkeeper/internal/api"
 	"hubkeeper/internal/client"
+	"hubkeeper/internal/plaintext"
 	"hubkeeper/internal/store"
 )
 
@@ -28,7 +29,7 @@ func (c chatCommand) Run(ctx context.Context, daemon *client.Client) error {
 		defer fmt.Fprintln(os.Stderr) // Ctrl-D leaves the cursor after the prompt.
 		fmt.Fprintln(os.Stderr, "Each line is a message; end one with \\ to go on. Ctrl-D leaves, and the conversation stays.")
 	}
-	lines := bufio.NewScanner(stdinText())
+	lines := bufio.NewScanner(plaintext.Decode(os.Stdin))
 	lines.Buffer(nil, api.MaxBodyBytes)
 	if prompt != "" && isTerminal(os.Stdout) {
 		return c.converse(ctx, daemon, lines, prompt, goOn)
@@ -71,7 +72,7 @@ func nextMessage(lines *bufio.Scanner, goOn string) (typed typedMessage) {
 			line += "\n"
 			fmt.Fprint(os.Stderr, goOn)
 		}
-		typed.text += line
+		typed.text += asUTF8(line)
 	}
 	// Half of a message must not be sent.
 	if typed.err = lines.Err(); errors.Is(typed.err, bufio.ErrTooLong) {

@@ -11,9 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"unicode/utf8"
 
 	"hubkeeper/internal/api"
 	"hubkeeper/internal/client"
@@ -106,15 +104,20 @@ func (c sendCommand) text() (string, error) {
 	case isTerminal(os.Stdin):
 		warn("type the message, then Ctrl-D")
 	}
-	text, err := io.ReadAll(io.LimitReader(stdinText(), api.MaxBodyBytes+1))
+	text, err := io.ReadAll(io.LimitReader(plaintext.Decode(os.Stdin), api.MaxBodyBytes+1))
 	if len(text) > api.MaxBodyBytes {
 		return "", client.ErrTooLarge
 	}
-	return strings.TrimRight(string(text), "\r\n"), err
+	return asUTF8(strings.TrimRight(string(text), "\r\n")), err
 }
 
-func stdinText() io.Reader {
-	return transform.NewReader(os.Stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+// asUTF8 does not refuse, since a piped log may hold a stray byte.
+func asUTF8(input string) string {
+	if utf8.ValidString(input) {
+		return input
+	}
+	warn("the input is not all UTF-8, so some characters are sent as U+FFFD: convert it first, with iconv")
+	return string([]rune(input))
 }
 
 func printEnding(message api.Message) error {

@@ -14,10 +14,9 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"hubkeeper/internal/lazy"
+	"hubkeeper/internal/plaintext"
 )
 
 const (
@@ -41,7 +40,7 @@ func tooLarge(file string) error {
 
 // ReadText returns an agents file as UTF-8, however an editor saved it.
 func ReadText(file string, contents io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(contents, unicode.BOMOverride(transform.Nop)), MaxFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(plaintext.Decode(contents), MaxFileBytes+1))
 	if err != nil {
 		return "", err
 	}

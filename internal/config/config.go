@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,9 +15,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"hubkeeper/internal/plaintext"
 	"hubkeeper/provider"
 )
 
@@ -166,13 +166,14 @@ func (s setting) read(env Environment) (string, error) {
 
 // ReadSecret returns a file's one value, without the byte order mark and white space that editors add.
 func ReadSecret(path string) (string, error) {
-	contents, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), contents)
+	defer file.Close()
+	text, err := io.ReadAll(plaintext.Decode(file))
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
+		return "", err
 	}
 	secret := strings.TrimSpace(string(text))
 	if secret == "" {

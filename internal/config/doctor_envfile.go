@@ -6,11 +6,10 @@ import (
 	"maps"
 	"os"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"unicode/utf8"
 
 	"hubkeeper/internal/lazy"
+	"hubkeeper/internal/plaintext"
 )
 
 const maxEnvFileBytes = 1 << 20
@@ -50,6 +49,9 @@ func (env Environment) WithFile(path string) (merged Environment, ignored []int,
 			if merged[match[1]], rest, closed = cutValue(text[len(match[0]):]); !closed {
 				return nil, nil, fmt.Errorf("%s, line %d: a quote is not closed", path, line)
 			}
+			if !utf8.ValidString(merged[match[1]]) {
+				return nil, nil, fmt.Errorf("%s, line %d: systemd takes only UTF-8: save the file as that", path, line)
+			}
 		} else if !filler().MatchString(text) {
 			ignored = append(ignored, line)
 		}
@@ -66,14 +68,14 @@ func readEnvFile(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxEnvFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(plaintext.Decode(file), maxEnvFileBytes+1))
 	if err != nil {
 		return "", err
 	}
 	if len(text) > maxEnvFileBytes {
 		return "", fmt.Errorf("%s is over 1 MiB, which is too large for an environment file", path)
 	}
-	return strings.ReplaceAll(string(text), "\r\n", "\n") + "\n\n", nil
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)) + "\n\n", nil
 }
 
 func cutValue(text string) (value, rest string, closed bool) {

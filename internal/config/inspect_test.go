@@ -51,13 +51,25 @@ func TestAnEnvironmentFileReadsAsSystemdReadsIt(t *testing.T) {
 	}
 }
 
-func TestAnyEnvironmentFileIsReadOrHasAnOpenQuote(t *testing.T) {
+func TestAnyEnvironmentFileIsReadOrHasItsBadLineNamed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "hubkeeper.env")
 	rapid.Check(t, func(t *rapid.T) {
 		pieces := rapid.SliceOf(rapid.SampledFrom([]string{"A=", "\n", "\r", `\`, `"`, "'", " ", "#", "x", "\xc3"})).Draw(t, "pieces")
 		require.NoError(t, os.WriteFile(path, []byte(strings.Join(pieces, "")), 0o600))
 		if _, _, err := (config.Environment{}).WithFile(path); err != nil {
-			assert.ErrorContains(t, err, "a quote is not closed")
+			assert.Regexp(t, `line \d+: (a quote is not closed|systemd takes only UTF-8)`, err.Error())
 		}
 	})
+}
+
+func TestAnEnvironmentFileMayEndItsLinesInCarriageReturnsButMustBeUTF8(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "hubkeeper.env")
+	require.NoError(t, os.WriteFile(path, []byte("# note\rA=1\rB=2\r"), 0o600))
+	env, _, err := config.Environment{}.WithFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, config.Environment{"A": "1", "B": "2"}, env)
+
+	require.NoError(t, os.WriteFile(path, []byte("# caf\xe9\nA=caf\xe9\n"), 0o600))
+	_, _, err = config.Environment{}.WithFile(path)
+	assert.ErrorContains(t, err, "line 2: systemd takes only UTF-8")
 }

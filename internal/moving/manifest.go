@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"hubkeeper/internal/agentfs"
+	"hubkeeper/internal/plaintext"
 	"hubkeeper/internal/store"
 )
 
@@ -75,7 +76,7 @@ func ReadManifest(dir *agentfs.Dir) (m Manifest, err error) {
 		return m, err
 	}
 	defer file.Close()
-	err = json.UnmarshalRead(io.LimitReader(file, maxManifestBytes), &m)
+	err = json.UnmarshalRead(io.LimitReader(plaintext.Decode(file), maxManifestBytes), &m)
 	switch {
 	case m.Format > Format:
 		return m, fmt.Errorf("%w: it has format %d, and this hubkeeper reads format %d: upgrade it", ErrBad, m.Format, Format)

@@ -9,8 +9,8 @@ import (
 	"os"
 
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"hubkeeper/internal/plaintext"
 )
 
 const (
@@ -52,7 +52,7 @@ func Of(file *os.File, size int64) (*os.File, int64, error) {
 		return unpack(decoder)
 	case bytes.HasPrefix(magic, []byte("\xff\xfe")), bytes.HasPrefix(magic, []byte("\xfe\xff")):
 		defer file.Close()
-		return unpack(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+		return unpack(plaintext.Decode(file))
 	}
 	return file, size, nil
 }

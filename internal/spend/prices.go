@@ -1,7 +1,6 @@
 package spend
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"hubkeeper/internal/gateway"
 	"hubkeeper/internal/lazy"
+	"hubkeeper/internal/plaintext"
 	"hubkeeper/internal/store"
 )
 
@@ -96,7 +96,7 @@ func (p Prices) read(path string) error {
 		return err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxPricesFile+1))
+	text, err := io.ReadAll(io.LimitReader(plaintext.Decode(file), maxPricesFile+1))
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (p Prices) read(path string) error {
 		return errors.New("the file is over the limit of 1 MiB")
 	}
 	var models map[string]map[string]*float64
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &models); err != nil {
+	if err := json.Unmarshal(text, &models); err != nil {
 		return fmt.Errorf(`%s is not JSON of the form {"MODEL": {"input": 3, ...}}: %w`, path, err)
 	}
 	for _, model := range slices.Sorted(maps.Keys(models)) {

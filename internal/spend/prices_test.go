@@ -106,3 +106,10 @@ func TestBadPricesNameTheirFault(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 	}
 }
+
+func TestPricesMayBeInUTF16(t *testing.T) {
+	text := `{"own": {"input": 1, "output": 2, "cache_read": 3, "cache_write_5m": 4, "cache_write_1h": 5}}`
+	prices, err := pricesFrom(t, "\xff\xfe"+strings.Join(strings.Split(text, ""), "\x00")+"\x00")
+	require.NoError(t, err)
+	assert.Equal(t, price{1, 2, 3, 4, 5}, prices["own"])
+}
