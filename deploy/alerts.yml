@@ -86,6 +86,20 @@ groups:
           summary: "{{ $labels.channel }} refuses the bot's token."
           runbook_url: ../docs/runbook.md#hubkeeperchannelrevoked
 
+      - alert: HubkeeperChannelGap
+        expr: max by (job, channel) (hubkeeper_channel_gap) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages from {{ $labels.channel }} may have been missed."
+          runbook_url: ../docs/runbook.md#hubkeeperchannelgap
+
+      - alert: HubkeeperScheduleHalted
+        expr: max by (job) (hubkeeper_schedules_halted) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A schedule has paused itself, and no longer runs."
+          runbook_url: ../docs/runbook.md#hubkeeperschedulehalted
+
       # 3. Who is waiting
       - alert: HubkeeperSilent
         expr: max by (job) (hubkeeper_oldest_stalled_seconds) > 600 unless on (job) min by (job) (hubkeeper_draining) == 1

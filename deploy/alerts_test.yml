@@ -308,6 +308,18 @@ tests:
       - {expr: *firing, eval_time: 7m, exp_samples: []}
       - {expr: *firing, eval_time: 16m, exp_samples: [{labels: '{alertname="HubkeeperChannelConflict", severity="page"}', value: 1}]}
 
+  - name: a channel has a gap, and later a schedule pauses itself
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'hubkeeper_channel_gap{job="hubkeeper", instance="a", channel="slack"}', values: 0 0 1 1 0 0 0}
+      - {series: 'hubkeeper_schedules_halted{job="hubkeeper", instance="a"}', values: 0 0 0 0 2 2 0}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 1m, exp_samples: []}
+      - {expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="HubkeeperChannelGap", severity="warning"}', value: 1}]}
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="HubkeeperScheduleHalted", severity="warning"}', value: 1}]}
+      - {expr: *firing, eval_time: 6m, exp_samples: []}
+
   - name: a post waits, and is given up
     interval: 1m
     input_series:

@@ -75,7 +75,7 @@ func TestACopyKeepsEveryPinAndTheAgentsTitleOrIsRefused(t *testing.T) {
 	require.NoError(t, r.Store.Rename(ctx, hubName, new(""), nil))
 	_, err := r.Store.SetAgentTitle(ctx, r.subject.Lease, "Doors")
 	require.NoError(t, err)
-	require.NoError(t, r.Store.SetPin(ctx, r.subject.Lease.ID, store.ByAgent, doorPin))
+	require.NoError(t, r.Store.SetPin(ctx, r.subject.Lease.ID, store.ByAgent(r.subject.Lease), doorPin))
 	bundle := r.exported()
 	var full []store.Pin
 	for i := range store.MaxPins {

@@ -107,10 +107,7 @@ func (s *Server) changeOutbox(w http.ResponseWriter, r *http.Request, lever stri
 // explainOutbox adds what a conversation has said and nobody has heard. With nothing else amiss or under way, that is the answer.
 func (s *Server) explainOutbox(ctx context.Context, why *Why) error {
 	findings, err := s.outboxFindings(ctx, why.Conversation)
-	if len(findings) > 0 && why.Level == oncall.OK && why.Unanswered == 0 && why.State != store.Paused {
-		why.Finding, findings = findings[0], findings[1:]
-	}
-	why.Also = append(why.Also, findings...)
+	why.add(findings)
 	return err
 }
 

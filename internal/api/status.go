@@ -71,6 +71,14 @@ func showWhy(situation store.Situation, hosts oncall.Members) Why {
 	}
 }
 
+// add lets the first of findings lead, if there is nothing else to say of the conversation.
+func (why *Why) add(findings []oncall.Finding) {
+	if len(findings) > 0 && why.Level == oncall.OK && why.Unanswered == 0 && why.State != store.Paused {
+		why.Finding, findings = findings[0], findings[1:]
+	}
+	why.Also = append(why.Also, findings...)
+}
+
 func (s *Server) getWhy(_ http.ResponseWriter, r *http.Request) (any, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), databaseTimeout)
 	defer cancel()
@@ -92,7 +100,10 @@ func (s *Server) getWhy(_ http.ResponseWriter, r *http.Request) (any, error) {
 	}
 	exchanges, failure := s.exchangeFindings(ctx, name)
 	why.Also = append(why.Also, exchanges...)
-	return why, errors.Join(err, failure, s.explainOutbox(ctx, &why))
+	err = errors.Join(err, failure, s.explainOutbox(ctx, &why))
+	halted, failure := s.Store.HaltedSchedules(ctx, name)
+	why.add(oncall.ScheduleFindings(halted))
+	return why, errors.Join(err, failure)
 }
 
 func (s *Server) getStatus(_ http.ResponseWriter, r *http.Request) (any, error) {
@@ -108,6 +119,10 @@ func (s *Server) Status(ctx context.Context) Status {
 	if err == nil {
 		err = s.readFleet(ctx, &status)
 	}
+	var halted store.Halted
+	if err == nil {
+		halted, err = s.Store.HaltedSchedules(ctx, "")
+	}
 	hosts, failure := s.members(ctx)
 	status.Hosts = hosts.Current(time.Now())
 	if err := cmp.Or(err, failure); err != nil {
@@ -116,7 +131,7 @@ func (s *Server) Status(ctx context.Context) Status {
 	var spendFindings []oncall.Finding
 	spendFindings, status.Spend = s.spendToday("")
 	status.Findings = slices.Concat(status.Findings, status.Hosts.Findings(), spendFindings, oncall.FleetFindings(status.Fleet),
-		oncall.ListenerFindings(status.Channels), oncall.OutboxFindings(status.Outbox, time.Now()))
+		oncall.ListenerFindings(status.Channels), oncall.OutboxFindings(status.Outbox, time.Now()), oncall.ScheduleFindings(halted))
 	for _, finding := range status.Findings {
 		status.Level = max(status.Level, finding.Level)
 	}

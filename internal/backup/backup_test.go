@@ -155,7 +155,7 @@ type entry struct {
 }
 
 // firstSchema is a backup from before any later migration, with a correct checksum.
-func firstSchema(t *testing.T, change func(*opening), dir string, files ...entry) []byte {
+func firstSchema(t testing.TB, change func(*opening), dir string, files ...entry) []byte {
 	var file bytes.Buffer
 	compressed, err := zstd.NewWriter(&file)
 	require.NoError(t, err)

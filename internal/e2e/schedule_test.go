@@ -184,3 +184,22 @@ func TestScheduleNextNeedsNoDaemon(t *testing.T) {
 		strings.Fields(h.OK("schedule", "next", "30 2 * * *", "--tz", "America/New_York", "--from", "2027-03-13T12:00:00Z", "--count", "2")))
 	assert.Contains(t, h.Run("", "schedule", "next", "0 0 30 2 *").Stderr, "never comes")
 }
+
+func TestAScheduleThatPausedItselfShowsUntilAnOperatorActs(t *testing.T) {
+	t.Parallel()
+	h := hubtest.NewOnStandIn(t)
+	h.Serve()
+	h.OK("schedule", "add", "nightly", "ops", "@yearly", "Look.")
+	st := testdb.Open(t, h.Env["DATABASE_URL"])
+	nightly, err := st.Schedule(t.Context(), "nightly")
+	require.NoError(t, err)
+	for _, act := range []string{"resume", "pause"} {
+		require.NoError(t, st.HaltSchedule(t.Context(), nightly.Schedule, "3 runs in a row failed"))
+		assert.Contains(t, h.Run("", "why", "ops").Stdout, "hubkeeper schedule resume nightly")
+		status := h.Run("", "status")
+		assert.Equal(t, 1, status.Status)
+		assert.Contains(t, status.Stdout, "nightly")
+		h.OK("schedule", act, "nightly")
+		assert.NotContains(t, h.OK("why", "ops")+h.OK("status"), "nightly")
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"hubkeeper/internal/channel"
+	"hubkeeper/internal/oncall"
 	"hubkeeper/internal/store"
 )
 
@@ -67,6 +68,8 @@ func setListenerHealth(g gauges, name string, bots []store.ListenerHealth) {
 	}
 	g.setFor("channel_silent_seconds", "The age of the last good poll or sign of life on a socket. Absent for a channel that is off.",
 		prometheus.Labels{"channel": name}, silent)
+	g.setFor("channel_gap", "1 for a day after messages from a channel may have been missed.",
+		prometheus.Labels{"channel": name}, oneIf(slices.ContainsFunc(bots, oncall.HasRecentGap)))
 	for _, class := range texts(channel.Conflict, channel.Revoked) {
 		failing := slices.ContainsFunc(bots, func(bot store.ListenerHealth) bool { return bot.Failure == class })
 		g.setFor("channel_failing", "1 while something else takes the bot's messages, or the service refuses its token.",

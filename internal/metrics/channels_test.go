@@ -26,3 +26,12 @@ func TestChannelsShowTheirWorstBotAndTheOutbox(t *testing.T) {
 	})
 	assert.NotContains(t, values, `channel_silent_seconds{channel="slack"}`)
 }
+
+func TestAGapShowsForADay(t *testing.T) {
+	r := newRig(t)
+	for ago, want := range map[string]float64{"23 hours": 1, "25 hours": 0} {
+		r.exec(`DELETE FROM chat_bookmarks;
+			INSERT INTO chat_bookmarks (channel, account, gap_at) VALUES ('telegram', '2', now() - interval '` + ago + `')`)
+		assert.Subset(t, r.scrape(), map[string]float64{`channel_gap{channel="telegram"}`: want}, ago)
+	}
+}

@@ -34,6 +34,9 @@ func (c fleetCollector) Collect(readings chan<- prometheus.Metric) {
 	if err == nil {
 		err = c.collectHosts(ctx, g)
 	}
+	if err == nil {
+		err = c.collectSchedules(ctx, g)
+	}
 	g.set("database_read_ok", "1 if this scrape could read the database. With 0, the fleet's metrics are absent.", oneIf(err == nil))
 	if err != nil {
 		c.Log.Warn().Err(err).Msg("cannot read the fleet's metrics")
@@ -66,6 +69,14 @@ func (c fleetCollector) collectHosts(ctx context.Context, g gauges) error {
 		g.setFor("hosts", "Supervisors that run, or were lost within the hour.", prometheus.Labels{"state": string(state)}, float64(len(hosts.In(state))))
 	}
 	return nil
+}
+
+func (c fleetCollector) collectSchedules(ctx context.Context, g gauges) error {
+	halted, err := c.Store.HaltedSchedules(ctx, "")
+	if err == nil {
+		g.set("schedules_halted", "Schedules that have paused themselves, and that no operator has resumed, paused or removed.", float64(halted.Count))
+	}
+	return err
 }
 
 func (c fleetCollector) read(ctx context.Context) (store.Fleet, store.Vitals, error) {

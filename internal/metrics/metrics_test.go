@@ -227,3 +227,18 @@ func BenchmarkScrape(b *testing.B) {
 		require.EqualValues(b, 10001, r.scrape()["conversations"])
 	}
 }
+
+func TestOnlySchedulesThatPausedThemselvesAreHalted(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"live", "off", "broken", "failing"} {
+		require.NoError(t, r.store.AddSchedule(t.Context(), store.Schedule{Name: name, Conversation: "ops"}))
+		s, err := r.store.Schedule(t.Context(), name)
+		require.NoError(t, err)
+		if name == "off" {
+			require.NoError(t, r.store.PauseSchedule(t.Context(), s.ID))
+		} else if name != "live" {
+			require.NoError(t, r.store.HaltSchedule(t.Context(), s.Schedule, "it broke"))
+		}
+	}
+	assert.Subset(t, r.scrape(), map[string]float64{"schedules_halted": 2})
+}

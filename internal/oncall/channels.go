@@ -17,10 +17,15 @@ const (
 	gapShownFor = 24 * time.Hour
 )
 
+// HasRecentGap reports whether a bot may have missed messages within the last day.
+func HasRecentGap(l store.ListenerHealth) bool {
+	return l.GapAt != nil && time.Since(*l.GapAt) < gapShownFor
+}
+
 // ListenerFindings are the bots that do not hear. A dropped connection is none until it has lasted.
 func ListenerFindings(listeners []store.ListenerHealth) (findings []Finding) {
 	for _, l := range listeners {
-		if l.GapAt != nil && time.Since(*l.GapAt) < gapShownFor {
+		if HasRecentGap(l) {
 			findings = append(findings, Finding{
 				Warning, "channel_gap", sentence("Messages from " + l.Channel + " may have been missed: " + l.Gap), *l.GapAt,
 				"New messages are heard. This shows for a day.", "Ask those who got no answer to write again.",

@@ -96,7 +96,7 @@ func bounded(what, text string, fallback, most time.Duration) (time.Duration, er
 	return d, nil
 }
 
-// Resume undoes a pause. What fell in it is not made up for, apart from a one-off that is within its grace.
+// Resume undoes a pause. What fell in it is not made up for, apart from a one-off that is within its grace or an agent's.
 func Resume(ctx context.Context, st *store.Store, s store.Schedule) error {
 	now := time.Now()
 	spec, err := Parse(s.Spec, s.Zone, now)

@@ -89,6 +89,11 @@ func fire(ctx context.Context, st *store.Store, due []store.Schedule, now time.T
 func plan(s store.Schedule, spec Spec, now time.Time) store.Firing {
 	f := store.Firing{ScheduleID: s.ID, Due: *s.NextAt}
 	f.Occurrence, f.Next = spec.CatchUp(f.Due, now, s.Grace)
+	if f.Occurrence.IsZero() && s.ByAgent && !spec.Repeats() {
+		// Someone was promised this reminder, and chose no grace. The agent can judge whether it still matters.
+		f.Occurrence, f.Prompt = f.Due, prompt(s, "was due at "+stamp(f.Due, spec)+", and is late: it is now "+stamp(now, spec))
+		return f
+	}
 	if f.Occurrence.IsZero() {
 		f.Missed = fmt.Sprintf("no host queued it within its grace of %s; nor any other that was due by %s", s.Grace, stamp(now, spec))
 		return f

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -180,4 +181,78 @@ func TestCountingARunCannotDeadlockWithItsSchedulesRemoval(t *testing.T) {
 	_, err = remover.Exec(ctx, `DELETE FROM schedules; COMMIT`)
 	assert.NoError(t, err)
 	assert.NoError(t, <-counted)
+}
+
+func notices(t *testing.T, st *store.Store, conversation string) []store.Post {
+	c, err := st.Conversation(t.Context(), conversation)
+	require.NoError(t, err)
+	posts, err := st.Posts(t.Context(), c.ID, math.MaxInt64, 1000)
+	require.NoError(t, err)
+	return slices.DeleteFunc(posts, func(p store.Post) bool { return p.Kind != store.PostNotice })
+}
+
+func TestAOneOffIsNotLostInSilence(t *testing.T) {
+	url, ctx := testdb.Migrated(t), t.Context()
+	st := testdb.Open(t, url)
+	reminder := add(t, st, Draft{Name: "reminder", Conversation: "agent", Spec: "@in 1h"}, 4*time.Hour)
+	repeat := add(t, st, Draft{Name: "repeat", Conversation: "agent", Spec: "@every 5h"}, 8*time.Hour)
+	missed := add(t, st, Draft{Name: "missed", Conversation: "ops", Spec: "@in 1h", To: "telegram:7"}, 4*time.Hour)
+	skipped := add(t, st, Draft{Name: "skipped", Conversation: "paused", Spec: "@in 1h", Fresh: true}, 61*time.Minute)
+	testdb.Exec(t, url, `UPDATE schedules SET by_agent = name IN ('reminder', 'repeat'); UPDATE conversations SET paused_at = now() WHERE name = 'paused'`)
+	for range 2 {
+		_, err := round(ctx, st)
+		require.NoError(t, err)
+	}
+	assert.Equal(t, []store.Outcome{store.RunQueued}, outcomes(t, st, reminder))
+	assert.Equal(t, []store.Outcome{store.RunMissed}, outcomes(t, st, repeat))
+	assert.Equal(t, []store.Outcome{store.RunMissed}, outcomes(t, st, missed))
+	assert.Equal(t, []store.Outcome{store.RunSkipped}, outcomes(t, st, skipped))
+	_, err := RunNow(ctx, st, skipped)
+	require.NoError(t, err)
+
+	assert.Empty(t, notices(t, st, "agent"))
+	if told := notices(t, st, "ops"); assert.Len(t, told, 1) {
+		assert.Contains(t, told[0].Text, "`hubkeeper schedule run missed`")
+		assert.EqualValues(t, "telegram:7", told[0].Destination)
+	}
+	if told := notices(t, st, "paused"); assert.Len(t, told, 1, "who runs it by hand sees the outcome") {
+		assert.Contains(t, told[0].Text, "its conversation was paused")
+	}
+	testdb.Exec(t, url, `DO $$ BEGIN ASSERT (SELECT count(*) FROM messages WHERE prompt LIKE '%, and is late: it is now %') = 1; END $$`)
+}
+
+func TestAHaltIsToldToTheDefaultDestinationOrElseToTheSchedulesChat(t *testing.T) {
+	st := testdb.Store(t)
+	for name, c := range map[string]struct{ to, byDefault, want store.Destination }{
+		"both": {"telegram:1", "telegram:2", "telegram:2"}, "chat": {"telegram:1", "", "telegram:1"}, "conversation": {"desk", "", ""},
+	} {
+		s := add(t, st, Draft{Name: name, Conversation: name, Spec: "@daily", To: string(c.to)}, 0)
+		require.NoError(t, st.SetDefaultDestination(t.Context(), name, c.byDefault))
+		require.NoError(t, st.HaltSchedule(t.Context(), s, "it broke"))
+		assert.Equal(t, c.want, notices(t, st, name)[0].Destination, name)
+	}
+}
+
+func TestRunsThatLetTheModelSleepLeaveNoRowsOnceForgotten(t *testing.T) {
+	url, ctx := testdb.Migrated(t), t.Context()
+	st := testdb.Open(t, url)
+	s := add(t, st, Draft{Name: "watch", Conversation: "ops", Spec: "@daily", Check: "false"}, 0)
+	ops := endRun(t, st, s, store.Ending{Reply: "the disk is full"})
+	endRun(t, st, s, store.Ending{Unheard: true})
+	for range 110 {
+		_, err := RunNow(ctx, st, s)
+		require.NoError(t, err)
+		leases, err := st.ClaimMail(ctx, store.Claimant{Host: "a", Term: time.Minute}, 1)
+		require.NoError(t, err)
+		turn, err := st.NextTurn(ctx, leases[0])
+		require.NoError(t, err)
+		require.NoError(t, st.SetVerdict(ctx, leases[0], turn, store.Sleep, ""))
+		_, err = st.EndTurn(ctx, leases[0], turn.ID, store.Ending{Unheard: true})
+		require.NoError(t, err)
+	}
+	kept, err := st.Messages(ctx, ops.ID, math.MaxInt64, 1000)
+	require.NoError(t, err)
+	require.Equal(t, 102, len(kept), "those of the last 100 runs, and the two in which the model worked")
+	assert.Equal(t, []int64{13, 2, 1}, []int64{kept[99].Seq, kept[100].Seq, kept[101].Seq})
+	testdb.Exec(t, url, `DO $$ BEGIN ASSERT (SELECT count(*) FROM turns) = 102; END $$`)
 }

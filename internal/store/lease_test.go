@@ -37,8 +37,16 @@ func TestALeaseIsFencedByExpiryAndByEpoch(t *testing.T) {
 	turn := nextTurn(t, s, old)
 	assert.Empty(t, claim(t, s, "b"))
 	assert.Empty(t, claim(t, s, "a", old.ID))
+	pin := store.Pin{Label: "door", Text: "4711"}
+	require.NoError(t, s.SetPin(t.Context(), old.ID, store.ByAgent(old), pin))
+	require.NoError(t, s.AddSchedule(t.Context(), store.Schedule{Name: "own", Conversation: "ops"}))
 	requireFenced := func(lease store.Lease) {
 		t.Helper()
+		own, missing := s.Schedule(t.Context(), "own")
+		require.NoError(t, missing)
+		require.ErrorIs(t, s.RemoveOwnSchedule(t.Context(), lease, own.Schedule), store.ErrLeaseLost)
+		require.ErrorIs(t, s.SetPin(t.Context(), lease.ID, store.ByAgent(lease), store.Pin{Label: pin.Label, Text: "stale"}), store.ErrLeaseLost)
+		require.ErrorIs(t, s.Unpin(t.Context(), lease.ID, store.ByAgent(lease), pin.Label), store.ErrLeaseLost)
 		_, err := s.EndTurn(t.Context(), lease, turn.ID, store.Ending{Reply: "stale"})
 		require.ErrorIs(t, err, store.ErrLeaseLost)
 		require.ErrorIs(t, s.BeginRun(t.Context(), lease, "run", "a"), store.ErrLeaseLost)
@@ -59,6 +67,9 @@ func TestALeaseIsFencedByExpiryAndByEpoch(t *testing.T) {
 	message, err := s.Message(t.Context(), id)
 	require.NoError(t, err)
 	assert.Equal(t, "fresh", message.Reply)
+	pins, err := s.Pins(t.Context(), old.ID)
+	require.NoError(t, err)
+	assert.Equal(t, []store.Pin{pin}, pins)
 }
 
 func TestRacingHostsNeverShareAConversation(t *testing.T) {

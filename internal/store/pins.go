@@ -45,14 +45,14 @@ func (p Pin) Check() error {
 	return nil
 }
 
-// Editor is who changes a note.
-type Editor int
+// Editor is who changes a note: an operator, or the agent under one epoch.
+type Editor int64
 
-// A session knows its own changes, and must be told an operator's.
-const (
-	ByOperator Editor = iota
-	ByAgent
-)
+// ByOperator needs no lease. The session must be told of the change.
+const ByOperator Editor = -1
+
+// ByAgent makes a change only while the lease holds. The session knows of it already.
+func ByAgent(lease Lease) Editor { return Editor(lease.Epoch) }
 
 // pinSet is a conversation's notes, by label.
 type pinSet map[string]string
@@ -118,8 +118,13 @@ func (s *Store) AddPins(ctx context.Context, conversationID int64, pins []Pin) e
 // changePins works under the conversation's row lock, so that the limit holds against another writer.
 func (s *Store) changePins(ctx context.Context, conversationID int64, by Editor, change func(pinSet) error) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if by != ByOperator {
+			if _, err := tx.Exec(ctx, `SELECT hold_lease($1, $2)`, conversationID, int64(by)); err != nil {
+				return leaseError(err)
+			}
+		}
 		locked, err := tx.Exec(ctx, `UPDATE conversations SET pins_told_to = CASE WHEN $2 THEN coalesce(pins_told_to, session_id) ELSE '' END
-			WHERE id = $1`, conversationID, by == ByAgent)
+			WHERE id = $1`, conversationID, by != ByOperator)
 		if err != nil {
 			return err
 		}

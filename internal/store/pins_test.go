@@ -51,11 +51,11 @@ func TestASessionIsToldTheNotesOnlyWhenItLacksThem(t *testing.T) {
 	}
 	require.NoError(t, s.RetellPins(ctx, lease.ID))
 	assert.False(t, told(answered), "nothing was ever pinned")
-	require.NoError(t, s.SetPin(ctx, lease.ID, store.ByAgent, store.Pin{Label: "own", Text: "x"}))
+	require.NoError(t, s.SetPin(ctx, lease.ID, store.ByAgent(lease), store.Pin{Label: "own", Text: "x"}))
 	assert.False(t, told(answered), "it knows its own note")
 
 	require.NoError(t, s.SetPin(ctx, lease.ID, store.ByOperator, store.Pin{Label: "rule", Text: "x"}))
-	require.NoError(t, s.Unpin(ctx, lease.ID, store.ByAgent, "own"))
+	require.NoError(t, s.Unpin(ctx, lease.ID, store.ByAgent(lease), "own"))
 	assert.True(t, told(failed), "its own change does not hide an operator's")
 	assert.True(t, told(answered), "the failed turn may never have reached it")
 	assert.False(t, told(answered))

@@ -105,7 +105,11 @@ func (s *Store) transact(ctx context.Context, statements ...statement) error {
 // fenced runs statements under the conversation's row lock, and only while the lease holds.
 func (s *Store) fenced(ctx context.Context, lease Lease, statements ...statement) error {
 	hold := statement{sql: `SELECT ` + byIndex + `, hold_lease($1, $2)`, params: args{lease.ID, lease.Epoch}}
-	err := s.transact(ctx, append([]statement{hold}, statements...)...)
+	return leaseError(s.transact(ctx, append([]statement{hold}, statements...)...))
+}
+
+// leaseError turns hold_lease's refusal into ErrLeaseLost.
+func leaseError(err error) error {
 	if sqlState(err) == stateLeaseLost {
 		return ErrLeaseLost
 	}

@@ -148,9 +148,11 @@ func (s *Store) Schedules(ctx context.Context, conversation, after string, limit
 		args{conversation, after, limit}, (*ListedSchedule).fields)
 }
 
-// PauseSchedule queues no more runs. One that is queued goes on.
+const pausedByOperator = "an operator paused it"
+
+// PauseSchedule queues no more runs. One that is queued goes on. A schedule that had paused itself no longer counts as halted.
 func (s *Store) PauseSchedule(ctx context.Context, id int64) error {
-	return s.exec(ctx, `UPDATE schedules SET paused = 'an operator paused it' WHERE id = $1 AND paused = ''`, args{id})
+	return s.exec(ctx, `UPDATE schedules SET paused = $2 WHERE id = $1`, args{id, pausedByOperator})
 }
 
 // ResumeSchedule has a paused schedule go on from next, with its failures forgiven.
@@ -161,8 +163,17 @@ func (s *Store) ResumeSchedule(ctx context.Context, id int64, next *time.Time) e
 
 // RemoveSchedule deletes a schedule with its history, and cancels a run that has not begun.
 func (s *Store) RemoveSchedule(ctx context.Context, gone Schedule) error {
+	return s.removeSchedule(ctx, gone, func(statements ...statement) error { return s.transact(ctx, statements...) })
+}
+
+// RemoveOwnSchedule is RemoveSchedule for an agent, while its lease holds.
+func (s *Store) RemoveOwnSchedule(ctx context.Context, lease Lease, gone Schedule) error {
+	return s.removeSchedule(ctx, gone, func(statements ...statement) error { return s.fenced(ctx, lease, statements...) })
+}
+
+func (s *Store) removeSchedule(ctx context.Context, gone Schedule, transact func(...statement) error) error {
 	var open uuid.NullUUID
-	err := s.transact(ctx,
+	err := transact(
 		statement{sql: `SELECT FROM schedules WHERE id = $1 FOR UPDATE`, params: args{gone.ID}},
 		statement{sql: `SELECT message_id FROM schedule_runs WHERE schedule_id = $1 AND outcome = ''`, params: args{gone.ID}, into: []any{&open}},
 		statement{sql: `DELETE FROM schedules WHERE id = $1`, params: args{gone.ID}})

@@ -8,8 +8,11 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// keptRuns is about how many of a schedule's runs are remembered.
+// keptRuns is about how many of a schedule's runs are remembered. An older one that let the model sleep takes its turn and message with it.
 const keptRuns = 100
+
+// lostOneOff is for SQL's format, with a schedule's name and the reason.
+const lostOneOff = "The one-off schedule %1$s did not run: %2$s. `hubkeeper schedule run %1$s` runs it now."
 
 // UntilDue returns the database's time, which all hosts go by, and how long it is until a schedule is due, up to most.
 func (s *Store) UntilDue(ctx context.Context, most time.Duration) (now time.Time, wait time.Duration, err error) {
@@ -51,6 +54,7 @@ func (s *Store) FireByHand(ctx context.Context, firing Firing, key string) error
 }
 
 // firingSQL locks conversations before schedules, as the removal of a conversation does.
+// A one-off may leave a notice, which needs the lock of its conversation as well as that of the one that it runs in.
 // A filter in coalesce is hidden from the planner, which would expect one row to pass it and join the rest in nested loops.
 func firingSQL(byHand bool) string {
 	ifLocked := `SKIP LOCKED`
@@ -62,17 +66,21 @@ func firingSQL(byHand bool) string {
 		SELECT * FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[], $4::timestamptz[], $5::text[], $6::text[], $7::uuid[])
 			AS p (id, due, following, occurrence, prompt, missed, message_id)),
 	held AS MATERIALIZED (
-		SELECT id FROM conversations WHERE id = ANY(ARRAY(SELECT runs_in FROM schedules WHERE id = ANY($1)))
+		SELECT id FROM conversations WHERE id = ANY(ARRAY(
+			SELECT runs_in FROM schedules WHERE id = ANY($1)
+			UNION ALL SELECT conversation_id FROM schedules WHERE id = ANY(ARRAY(SELECT id FROM planned WHERE following IS NULL AND NOT $8))))
 		ORDER BY id FOR NO KEY UPDATE ` + ifLocked + `),
 	claimed AS MATERIALIZED (
-		SELECT p.*, s.name, s.text, s.runs_in, s.skipping, c.name AS conversation, c.agent,
+		SELECT p.*, s.name, s.text, s.runs_in, s.skipping, s.conversation_id, c.name AS conversation, c.agent,
+			` + noticeGoesTo + ` AS notice_to,
 			CASE WHEN s.runs_in <> c.id AND s.destination = '' THEN '` + AudienceScheme + `:' || c.name ELSE s.destination END AS destination,
 			CASE WHEN s.busy THEN 'its previous run had not ended'
 				WHEN s.runs_in = c.id THEN ''
 				WHEN c.paused_at IS NOT NULL THEN 'its conversation was paused'
 				WHEN ` + dealsWithAgents(`s.runs_in`) + ` THEN 'its previous run awaited other agents' ELSE '' END AS obstacle
 		FROM planned p JOIN schedules s ON s.id = p.id JOIN conversations c ON c.id = s.conversation_id
-		WHERE coalesce(s.runs_in IN (SELECT id FROM held) AND ($8 OR s.next_at = p.due AND s.paused = ''), false)
+		WHERE coalesce(s.runs_in IN (SELECT id FROM held) AND ($8 OR s.next_at = p.due AND s.paused = ''
+			AND (p.following IS NOT NULL OR c.id IN (SELECT id FROM held))), false)
 		FOR NO KEY UPDATE OF s ` + ifLocked + `),
 	recorded AS (
 		INSERT INTO schedule_runs (schedule_id, occurrence, manual, message_id, outcome, detail)
@@ -100,11 +108,20 @@ func firingSQL(byHand bool) string {
 		INSERT INTO events (conversation, kind, reason, detail, actor)
 		SELECT conversation, 'schedule', outcome, name || ': ' || detail, '' FROM recorded JOIN claimed ON id = schedule_id
 		WHERE outcome = 'missed' OR outcome = 'skipped' AND NOT skipping RETURNING reason),
+	noticed AS (
+		INSERT INTO posts (id, conversation_id, kind, destination, text, pending)
+		SELECT message_id, conversation_id, '` + string(PostNotice) + `', notice_to, format($11, name, detail), notice_to <> ''
+		FROM recorded JOIN claimed ON id = schedule_id WHERE outcome <> '' AND following IS NULL AND NOT $8 RETURNING conversation_id),
 	forgotten AS (
 		DELETE FROM schedule_runs r USING claimed c, LATERAL (
 			SELECT occurrence FROM schedule_runs WHERE schedule_id = c.id ORDER BY occurrence DESC OFFSET $9 LIMIT 1) oldest
-		WHERE r.schedule_id = c.id AND r.occurrence <= oldest.occurrence AND r.outcome <> '')
-	SELECT (SELECT count(*) FROM claimed), ARRAY(SELECT name FROM numbered WHERE lease_until > now()), ARRAY(SELECT reason FROM told)`
+		WHERE r.schedule_id = c.id AND r.occurrence <= oldest.occurrence AND r.outcome <> '' RETURNING r.message_id, r.outcome),
+	swept AS (
+		DELETE FROM turns WHERE id = ANY(ARRAY(
+			SELECT turn_id FROM messages m WHERE id = ANY(ARRAY(SELECT message_id FROM forgotten WHERE outcome = 'not_needed'))
+				AND idempotency_key IS NULL AND NOT EXISTS (SELECT FROM posts WHERE turn_id = m.turn_id OFFSET 0))))
+	SELECT (SELECT count(*) FROM claimed), ARRAY(SELECT name FROM numbered WHERE lease_until > now()), ARRAY(SELECT reason FROM told),
+		ARRAY(SELECT name FROM conversations WHERE id = ANY(ARRAY(SELECT conversation_id FROM noticed)))`
 }
 
 func (s *Store) fire(ctx context.Context, firings []Firing, byHand bool, key string) (claimed int, err error) {
@@ -114,6 +131,7 @@ func (s *Store) fire(ctx context.Context, firings []Firing, byHand bool, key str
 		prompts, missed        []string
 		messages               []uuid.UUID
 		owned, eventReasons    []string
+		noticed                []string
 	)
 	orNull := func(at time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: at, Valid: !at.IsZero()} }
 	for _, f := range firings {
@@ -124,14 +142,17 @@ func (s *Store) fire(ctx context.Context, firings []Firing, byHand bool, key str
 	// A plan that was kept from a batch of one would join a thousand row by row.
 	err = s.transact(ctx, statement{sql: `SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true)`}, statement{
 		sql:    firingSQL(byHand),
-		params: args{ids, due, next, occurrences, prompts, missed, messages, byHand, keptRuns - 1, key},
-		into:   []any{&claimed, &owned, &eventReasons},
+		params: args{ids, due, next, occurrences, prompts, missed, messages, byHand, keptRuns - 1, key, lostOneOff},
+		into:   []any{&claimed, &owned, &eventReasons, &noticed},
 	})
 	if err != nil || claimed == 0 {
 		return 0, err
 	}
 	for _, name := range owned {
 		s.signals.publish(NewMail, name)
+	}
+	for _, name := range noticed {
+		s.publishPost(name)
 	}
 	s.signals.publish(Claimable, "")
 	for _, reason := range eventReasons {

@@ -39,6 +39,9 @@ const (
 
 const (
 	fromScheduleRuns = ` FROM schedule_runs r LEFT JOIN messages m ON m.id = r.message_id LEFT JOIN turns t ON t.id = m.turn_id `
+	// noticeGoesTo routes a notice about the schedule s of the conversation c.
+	noticeGoesTo = `CASE WHEN c.default_destination <> '' OR starts_with(s.destination, '` + conversationScheme + `')
+		THEN c.default_destination ELSE s.destination END`
 	// runOutcome asks the turn, so it is right before the ending has been counted.
 	runOutcome = `CASE WHEN r.outcome <> '' THEN r.outcome WHEN t.id IS NULL THEN 'queued' WHEN t.status = 'running' THEN 'running'
 		WHEN NOT (` + uncancelled + `) THEN 'cancelled' WHEN t.status = 'failed' THEN 'failed'
@@ -140,6 +143,22 @@ func (s *Store) HaltSchedule(ctx context.Context, halted Schedule, why string) e
 	return s.haltAfter(ctx, halted, why, 0)
 }
 
+// Halted are the schedules that have paused themselves. The rest describes the first by name.
+type Halted struct {
+	Count     int
+	Name, Why string
+}
+
+// HaltedSchedules covers those that belong to a conversation or run in it or, with no name, all.
+func (s *Store) HaltedSchedules(ctx context.Context, conversation string) (h Halted, err error) {
+	err = s.transact(ctx, statement{
+		sql: `SELECT count(*) OVER (), s.name, s.paused` + fromSchedules + `
+			WHERE s.paused NOT IN ('', $2) AND $1 IN ('', c.name, venue.name) ORDER BY s.name LIMIT 1`,
+		params: args{conversation, pausedByOperator}, into: []any{&h.Count, &h.Name, &h.Why},
+	})
+	return h, err
+}
+
 // haltAfter runs first, and in the same transaction halts the schedule if it has that many failures.
 func (s *Store) haltAfter(ctx context.Context, of Schedule, why string, failures int, first ...statement) error {
 	var halted bool
@@ -151,10 +170,11 @@ func (s *Store) haltAfter(ctx context.Context, of Schedule, why string, failures
 		{sql: `SELECT FROM schedules WHERE id = $1 FOR NO KEY UPDATE`, params: args{of.ID}},
 	}, first...)
 	err := s.transact(ctx, append(statements, statement{sql: `
-		WITH halted AS (UPDATE schedules SET paused = $2 WHERE id = $1 AND paused = '' AND failures >= $3 RETURNING conversation_id),
+		WITH halted AS (UPDATE schedules SET paused = $2 WHERE id = $1 AND paused = '' AND failures >= $3 RETURNING conversation_id, destination),
 		told AS (INSERT INTO events (conversation, kind, reason, detail, actor) SELECT $4, $5, $6, $7, '' FROM halted)
 		INSERT INTO posts (id, conversation_id, kind, destination, text, pending)
-		SELECT $8, id, $9, default_destination, $10, default_destination <> '' FROM halted JOIN conversations ON id = conversation_id RETURNING true`,
+		SELECT $8, c.id, $9, goes_to, $10, goes_to <> ''
+		FROM halted s JOIN conversations c ON c.id = conversation_id, LATERAL (SELECT ` + noticeGoesTo + `) route (goes_to) RETURNING true`,
 		params: args{of.ID, why, failures, event.Conversation, event.Kind, event.Reason, event.Detail, uuid.Must(uuid.NewV7()), PostNotice, notice},
 		into:   []any{&halted},
 	})...)

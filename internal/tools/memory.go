@@ -30,7 +30,7 @@ type pinArguments struct {
 }
 
 func pinNote(ctx context.Context, c call, a pinArguments) (string, error) {
-	return "Pinned.", c.Store.SetPin(ctx, c.Lease.ID, store.ByAgent, store.Pin(a))
+	return "Pinned.", c.Store.SetPin(ctx, c.Lease.ID, store.ByAgent(c.Lease), store.Pin(a))
 }
 
 type unpinArguments struct {
@@ -38,7 +38,7 @@ type unpinArguments struct {
 }
 
 func unpinNote(ctx context.Context, c call, a unpinArguments) (string, error) {
-	return "Unpinned.", c.Store.Unpin(ctx, c.Lease.ID, store.ByAgent, a.Label)
+	return "Unpinned.", c.Store.Unpin(ctx, c.Lease.ID, store.ByAgent(c.Lease), a.Label)
 }
 
 func listNotes(ctx context.Context, c call, _ struct{}) (string, error) {

@@ -95,7 +95,7 @@ func cancelSchedule(ctx context.Context, c call, a scheduleName) (string, error)
 	}
 	for _, s := range own {
 		if s.Name == a.Name {
-			return "Cancelled.", c.Store.RemoveSchedule(ctx, s)
+			return "Cancelled.", c.Store.RemoveOwnSchedule(ctx, c.Lease, s)
 		}
 	}
 	return "", fmt.Errorf("you have no schedule named %.80q: list_schedules shows yours", a.Name)
