@@ -115,3 +115,22 @@ func TestAConversationHasOneOpenRun(t *testing.T) {
 	require.NoError(t, s.EndRun(t.Context(), lease, "first", runstate.Stop{}))
 	require.NoError(t, s.BeginRun(t.Context(), lease, "second", "a"))
 }
+
+func TestAShunnedHostClaimsOnlyAfterTheOthersHadTheirChance(t *testing.T) {
+	s := testdb.Store(t)
+	enqueue(t, s, "ops", "hello")
+	lease := claimOne(t, s, "a")
+	turn := nextTurn(t, s, lease)
+	passOn := func(host string, dueIn time.Duration) {
+		require.NoError(t, s.DeferTurn(t.Context(), lease, turn.ID, store.Setbacks{ShunnedHost: host}, dueIn))
+		require.NoError(t, s.Release(t.Context(), lease))
+	}
+	passOn("a", 0)
+	assert.Empty(t, claim(t, s, "a"))
+	lease = claimOne(t, s, "b")
+	passOn("b", -time.Minute)
+	lease = claimOne(t, s, "b")
+	passOn("b", time.Hour)
+	require.NoError(t, s.RetryNow(t.Context(), "ops"))
+	claimOne(t, s, "b")
+}
