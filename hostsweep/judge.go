@@ -11,6 +11,9 @@ import (
 // toolSlack lets the CLI act on a tool's timeout itself before the sweeper does.
 const toolSlack = 10 * time.Second
 
+// never is a deadline that no run lives to see.
+const never = 100 * 365 * 24 * time.Hour
+
 // Limits are the times after which a run is stopped.
 type Limits struct {
 	// Ceiling is the longest time without progress, in a turn or between turns.
@@ -49,6 +52,9 @@ func (l Limits) idleUntil(run runstate.Snapshot) (time.Time, runstate.Stop) {
 	// Background tasks give no sign of life, so only the turn limit bounds them.
 	if len(run.Background) > 0 {
 		return run.ProgressAt.Add(max(l.Turn, l.Ceiling)), stop(runstate.IdleCeiling, "only background tasks for %s", max(l.Turn, l.Ceiling))
+	}
+	if run.KeptWarm {
+		return run.ProgressAt.Add(never), stop(runstate.IdleCeiling, "kept warm")
 	}
 	return l.quietUntil(run), stop(runstate.IdleCeiling, "idle for %s", l.Ceiling)
 }

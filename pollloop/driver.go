@@ -33,8 +33,9 @@ type driver struct {
 	tenure *tenure
 	slot   *slot
 	log    zerolog.Logger
-	// run is read by the sweeper. The rest below belongs to the driver's goroutine.
+	// run and keptWarm are shared with the loop and the sweeper. The rest below belongs to the driver's goroutine.
 	run             atomic.Pointer[run]
+	keptWarm        atomic.Bool
 	mail, requested chan struct{}
 	unsubscribe     []func()
 
@@ -50,12 +51,16 @@ type driver struct {
 	retry, rotationOverdue <-chan time.Time
 	// compacted says that the CLI has compacted the session since its summary was written.
 	compacted bool
+	// wakesAhead says that the wake for which the conversation was claimed is still to be tried.
+	wakesAhead bool
+	// review is reviewDue's timer.
+	review <-chan time.Time
 }
 
 func newDriver(loop *Loop, lease store.Lease, slot *slot, tenure *tenure) *driver {
 	d := &driver{Loop: loop, lease: lease, slot: slot, tenure: tenure, log: loop.opts.Log.With().Str("conversation", lease.Name).Logger()}
 	if slot != nil {
-		slot.shellUntil = d.shellUntil
+		slot.shellUntil, d.wakesAhead = d.shellUntil, slot.ahead.Load()
 	}
 	var stopMail, stopRequests func()
 	d.mail, stopMail = loop.opts.Store.Subscribe(store.NewMail, lease.Name)
@@ -67,16 +72,13 @@ func newDriver(loop *Loop, lease store.Lease, slot *slot, tenure *tenure) *drive
 func (d *driver) drive(ctx context.Context) {
 	err := d.work(ctx)
 	stop := runstate.Stop{Reason: runstate.Shutdown}
-	_, draining := d.Load()
 	switch {
 	case errors.Is(context.Cause(ctx), store.ErrLeaseLost), errors.Is(err, store.ErrLeaseLost):
 		stop = runstate.Stop{Reason: runstate.LeaseLost}
 	case err == nil, errors.Is(err, errRemoved), ctx.Err() != nil, d.isDraining():
 		err = nil
-	case errors.Is(err, errGiveWay) && draining:
-		stop, err = runstate.Stop{Reason: runstate.GaveWay, Detail: "the host is draining"}, nil
 	case errors.Is(err, errGiveWay):
-		stop, err = runstate.Stop{Reason: runstate.GaveWay, Detail: "another conversation needed the slot"}, nil
+		stop, err = d.whyGiveWay(), nil
 	default:
 		stop = runstate.Stop{Reason: runstate.Orphaned, Detail: oneLine(err.Error())}
 	}
@@ -88,6 +90,13 @@ func (d *driver) drive(ctx context.Context) {
 		}
 	}
 	d.release(ctx)
+}
+
+func (d *driver) whyGiveWay() runstate.Stop {
+	if _, draining := d.Load(); draining {
+		return runstate.Stop{Reason: runstate.GaveWay, Detail: "the host is draining"}
+	}
+	return runstate.Stop{Reason: runstate.GaveWay, Detail: "another conversation needed the slot"}
 }
 
 func (d *driver) release(ctx context.Context) {
@@ -120,6 +129,8 @@ func (d *driver) work(ctx context.Context) error {
 			err = d.serveRequests(ctx)
 		case taken(d.mail):
 			err = d.serveMail(ctx)
+		case d.wakesAhead:
+			err = d.wakeAhead(ctx)
 		case d.run.Load() != nil:
 			err = d.rest(ctx)
 		case d.slot != nil && slices.Contains(d.visits.waiting(), d.lease.ID):
@@ -148,6 +159,13 @@ func (d *driver) markResting() {
 	d.slots.rest(d.slot, r != nil && r.activity.inBackground())
 }
 
+// evidence is what the sweeper and the record are told of a run.
+func (d *driver) evidence(r *run) runstate.Snapshot {
+	snapshot := r.activity.snapshot()
+	snapshot.KeptWarm = d.keptWarm.Load()
+	return snapshot
+}
+
 // rest waits, with a warm container, for the next thing to happen.
 func (d *driver) rest(ctx context.Context) error {
 	r := d.run.Load()
@@ -168,6 +186,8 @@ func (d *driver) rest(ctx context.Context) error {
 		return d.stopRun(ctx, r.askedStop())
 	case <-d.rotationOverdue:
 		return d.rotateWarm(ctx, true)
+	case <-d.reviewDue():
+		return d.reviewKeptWarm(ctx, r)
 	case event, open := <-r.session.Events():
 		if !open {
 			return d.stopRun(ctx, r.exitStop(ctx))

@@ -19,6 +19,8 @@ func (d *driver) watchHeldStart(ctx context.Context, r *run) {
 		}
 		// What cannot be read now is read in the next round.
 		switch {
+		case taken(d.slot.yield): // Only a wake ahead is asked to, before it has started.
+			r.askStop(d.whyGiveWay())
 		case r.activity.snapshot().Pending == "":
 		case d.isAskedToStop(ctx):
 			r.askStop(operatorStop)

@@ -78,6 +78,8 @@ type Loop struct {
 	running  sync.WaitGroup
 	// swept means that the fleet's leases have been read since the last poll. It belongs to the goroutine that claims.
 	swept bool
+	// lookedAhead is the same for the wakes that can be foreseen, so a flood of mail costs no query for them.
+	lookedAhead bool
 
 	mu      sync.Mutex
 	drivers map[int64]*driver
@@ -126,6 +128,8 @@ func (l *Loop) Load() (containers int, draining bool) {
 func (l *Loop) claimUntilDrained(ctx context.Context) {
 	claimable, unsubscribe := l.opts.Store.Subscribe(store.Claimable, "")
 	defer unsubscribe()
+	foreseen, stopForeseeing := l.opts.Store.Subscribe(store.Foreseen, "")
+	defer stopForeseeing()
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	failing, beat := false, l.opts.Health.Watch("poll", l.opts.Lease+3*pollInterval)
@@ -149,8 +153,10 @@ func (l *Loop) claimUntilDrained(ctx context.Context) {
 			time.Sleep(signalGap - time.Since(signalled))
 			signalled = time.Now()
 		case <-l.again:
+		case <-foreseen:
+			l.lookedAhead = false
 		case <-poll.C:
-			l.swept = false
+			l.swept, l.lookedAhead = false, false
 		}
 	}
 }
@@ -198,7 +204,11 @@ func (l *Loop) claim(ctx context.Context) error {
 	for _, lease := range leases {
 		l.startDriver(ctx, lease, asked, nil)
 	}
-	return err
+	if err != nil || l.lookedAhead {
+		return err
+	}
+	l.lookedAhead = true
+	return l.lookAhead(ctx, asking)
 }
 
 // lendSlot goes one container over the limit when every slot is held by an agent that waits, in its turn, for another.
@@ -257,7 +267,7 @@ func (l *Loop) Runs() []runstate.Snapshot {
 	var snapshots []runstate.Snapshot
 	for _, d := range l.driversNow() {
 		if r := d.run.Load(); r != nil {
-			snapshots = append(snapshots, r.activity.snapshot())
+			snapshots = append(snapshots, d.evidence(r))
 		}
 	}
 	return snapshots

@@ -32,7 +32,7 @@ func (l *Loop) reportRuns(ctx context.Context) {
 			if r == nil {
 				continue
 			}
-			report := runReport{r.activity.snapshot(), r.stderr.String()}
+			report := runReport{d.evidence(r), r.stderr.String()}
 			if report.activity.Phase == runstate.Idle {
 				l.stopIfAccessChanged(r)
 			}

@@ -46,7 +46,7 @@ func (d *driver) serveRequests(ctx context.Context) error {
 func (d *driver) serve(ctx context.Context, request store.Request) error {
 	switch request.Kind {
 	case store.RequestStop:
-		return d.quiesce(ctx, operatorStop)
+		return d.stopForOperator(ctx)
 	case store.RequestRotate:
 		return d.rotateNow(ctx, rotate.Occasion{Reason: store.ReasonManual})
 	case store.RequestImport:

@@ -78,7 +78,7 @@ func (r *run) startFailure(err error) (runstate.Stop, setback) {
 	_, explained := errors.AsType[*runner.Error](err)
 	switch asked := r.askedStop(); {
 	case r.stopAsked.Err() == nil, explained && asked.Reason == runstate.StartDeadline:
-	case asked.Reason == runstate.Operator, asked.Reason == runstate.Reconfigured:
+	case asked.Reason == runstate.Operator, asked.Reason == runstate.Reconfigured, asked.Reason == runstate.GaveWay:
 		return asked, lostRun{Stop: asked}
 	default:
 		err = fmt.Errorf("the container did not start (%s)", asked.Reason)
@@ -103,6 +103,8 @@ func (d *driver) awaitReady(ctx context.Context, r *run) error {
 		return context.Cause(ctx)
 	case <-r.stopAsked.Done():
 		return d.abandon(ctx, r, r.askedStop())
+	case <-d.slot.yield:
+		return d.abandon(ctx, r, d.whyGiveWay())
 	case event := <-r.session.Events():
 		if result, failed := event.(provider.Result); failed && result.Failure != nil {
 			return d.abandon(ctx, r, runstate.Stop{Reason: runstate.Crashed, Detail: oneLine(result.Failure.Detail)})

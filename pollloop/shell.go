@@ -98,7 +98,7 @@ func (l *Loop) claimForShells(ctx, asking context.Context) (unserved int, err er
 	return len(wanted) - len(leases), err
 }
 
-// wakeForShell starts the run that the next turn would start, and leaves it idle.
+// wakeForShell holds the slot as a turn does, since an operator waits.
 func (d *driver) wakeForShell(ctx context.Context) error {
 	if d.isDraining() || !d.slots.work(d.slot) {
 		return errGiveWay
@@ -106,24 +106,7 @@ func (d *driver) wakeForShell(ctx context.Context) error {
 	defer d.markResting()
 	err := d.wakeIdle(ctx)
 	d.visits.answer(d.lease.ID, err)
-	if _, isSetback := errors.AsType[setback](err); isSetback {
-		return nil
-	}
-	return err
-}
-
-func (d *driver) wakeIdle(ctx context.Context) error {
-	if err := d.adoptPresentAgent(ctx); err != nil {
-		return err
-	}
-	if err := d.settle(ctx); err != nil {
-		return hostFault{err}
-	}
-	if _, err := d.wake(ctx, nil); err != nil {
-		return err
-	}
-	d.run.Load().activity.endTurn()
-	return d.opts.Store.SetState(ctx, d.lease, store.Idle)
+	return unlessSetback(err)
 }
 
 func (d *driver) shellUntil() time.Time { return d.visits.sparedUntil(d.lease.ID) }

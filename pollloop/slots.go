@@ -1,13 +1,15 @@
 package pollloop
 
 import (
+	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// slots shares the host's containers out. When conversations wait, the longest-idle container gives way;
-// with none idle, the next one to end a turn does.
+// slots shares the host's containers out. When conversations wait, one that was woken ahead gives way, or else the
+// longest-idle; with none idle, the next one to end a turn does.
 type slots struct {
 	limit int
 
@@ -24,6 +26,8 @@ type slot struct {
 	yield chan struct{}
 	// shellUntil, if set before the first rest, says how long a shell spares the holder. Only a closing overrides that.
 	shellUntil func() time.Time
+	// ahead holds from a claim for a foreseen message until the first prompt.
+	ahead atomic.Bool
 
 	// idleSince is zero during a turn.
 	idleSince     time.Time
@@ -32,6 +36,18 @@ type slot struct {
 }
 
 func (s *slot) spared() bool { return s.shellUntil != nil && time.Now().Before(s.shellUntil()) }
+
+// worth ranks what is lost if an idle holder gives way. Background tasks die with their container.
+func (s *slot) worth() int {
+	switch {
+	case s.hasBackground:
+		return 2
+	case s.ahead.Load():
+		return 0
+	default:
+		return 1
+	}
+}
 
 func newSlots(limit int) *slots { return &slots{limit: limit} }
 
@@ -112,16 +128,8 @@ func (s *slots) makeRoom() {
 			idle = append(idle, held)
 		}
 	}
-	// Background tasks die with their container, so those without any go first.
 	slices.SortFunc(idle, func(a, b *slot) int {
-		switch {
-		case a.hasBackground == b.hasBackground:
-			return a.idleSince.Compare(b.idleSince)
-		case a.hasBackground:
-			return 1
-		default:
-			return -1
-		}
+		return cmp.Or(cmp.Compare(a.worth(), b.worth()), a.idleSince.Compare(b.idleSince))
 	})
 	for _, held := range idle[:max(0, min(needed, len(idle)))] {
 		held.leaving = true

@@ -19,6 +19,17 @@ func yields(held *slot) bool {
 	}
 }
 
+func TestAContainerThatWasWokenAheadGivesWayFirst(t *testing.T) {
+	s := newSlots(2)
+	used, ahead := s.take(), s.take()
+	ahead.ahead.Store(true)
+	s.rest(used, false)
+	s.rest(ahead, false)
+	s.demand(1)
+	assert.True(t, yields(ahead))
+	assert.False(t, yields(used))
+}
+
 func TestTheLongestIdleGivesWayAndBackgroundTasksLast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSlots(4)

@@ -116,6 +116,7 @@ func (d *driver) send(ctx context.Context, r *run, turn *store.Turn, sofar progr
 // beginTurn reports whether the run was warm and idle.
 func (d *driver) beginTurn(r *run, turn *store.Turn) (warm bool) {
 	warm = r.activity.snapshot().Phase == runstate.Idle
+	d.putToUse(r, warm)
 	r.activity.beginTurn()
 	r.turnID.Store(turn.ID)
 	d.opts.Streams.Begin(d.lease, turn.ID)

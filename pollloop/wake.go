@@ -6,7 +6,7 @@ import (
 	"hubkeeper/internal/store"
 )
 
-// wake starts a run for turn or, with none, for a shell, on a session that is fit to resume.
+// wake starts a run for turn or, with none, for a shell or ahead of a message, on a session that is fit to resume.
 func (d *driver) wake(ctx context.Context, turn *store.Turn) (rotated bool, err error) {
 	if d.lease.SideOf != "" {
 		if err := d.opts.Data.Prepare(d.lease.SideOf); err != nil {

@@ -23,6 +23,8 @@ func (c chatCommand) Run(ctx context.Context, daemon *client.Client) error {
 	if err := store.CheckName(c.Name); err != nil {
 		return err
 	}
+	// The container starts while the first message is typed. Whatever keeps it from that, the message meets and reports.
+	go func() { _, _ = daemon.WakeAhead(ctx, c.Name) }()
 	var prompt, goOn string
 	if isTerminal(os.Stdin) {
 		prompt, goOn = c.Name+"> ", strings.Repeat(".", len(c.Name))+"> "

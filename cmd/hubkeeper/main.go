@@ -51,6 +51,7 @@ type commands struct {
 	Tag    tagCommand    `cmd:"" group:"Conversations" help:"Set a conversation's tag."`
 	Rotate rotateCommand `cmd:"" group:"Conversations" help:"Rotate a conversation's session, once its turn has ended."`
 	Stop   stopCommand   `cmd:"" group:"Conversations" help:"Stop a conversation's container. The next message wakes it."`
+	Warm   warmCommand   `cmd:"" group:"Conversations" help:"Keep a conversation's container running, so that no message waits for a wake."`
 	Import importCommand `cmd:"" group:"Conversations" help:"Copy a transcript in as a conversation's session."`
 
 	Agents agentsCommand `cmd:"" group:"Agents" help:"Apply, export and list named agents."`

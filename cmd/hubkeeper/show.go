@@ -26,6 +26,9 @@ func (c showCommand) Run(ctx context.Context, daemon *client.Client) error {
 		t.row("Tag", shown.Tag)
 		t.row("State", shown.State)
 		t.row("Host", shown.Host)
+		if shown.KeepWarm {
+			t.row("Kept warm", "yes")
+		}
 		t.row("Active", ago(shown.ActiveAt))
 		t.row("Generation", shown.Session.Generation)
 		t.row("Session", shown.Session.ID)

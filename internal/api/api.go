@@ -62,7 +62,7 @@ func (s *Server) routes() []route {
 	const conversation = "/v1/conversations/{name}"
 	return slices.Concat(s.spendRoutes(), s.agentRoutes(), s.shellRoutes(), s.backupRoutes(), s.movingRoutes(),
 		s.scheduleRoutes(), s.pinRoutes(), s.workerRoutes(), s.fileRoutes(), s.streamRoutes(), s.outboxRoutes(), s.channelRoutes(), s.webhookRoutes(),
-		s.hostRoutes(), []route{
+		s.hostRoutes(), s.warmRoutes(), []route{
 			{method: "GET", path: "/healthz", handle: s.health, open: true},
 			{method: "GET", path: "/readyz", handle: s.ready, open: true},
 			{method: "GET", path: "/v1/messages/{id}", handle: s.getMessage},

@@ -63,7 +63,7 @@ func (s *Server) hostPath(stored string) string {
 func (s *Server) summarise(c store.Conversation) Summary {
 	return Summary{
 		Name: c.Name, Agent: c.Agent.Name, State: c.State, Host: c.Host, Title: c.Names.ShownTitle(), Tag: c.Names.Tag.Value,
-		Session: s.session(c), ActiveAt: c.ActiveAt,
+		KeepWarm: c.KeepWarm, Session: s.session(c), ActiveAt: c.ActiveAt,
 	}
 }
 

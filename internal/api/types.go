@@ -58,6 +58,7 @@ type Summary struct {
 	Host     string      `json:"host"`
 	Title    string      `json:"title"`
 	Tag      string      `json:"tag"`
+	KeepWarm bool        `json:"keep_warm"`
 	Session  Session     `json:"session"`
 	ActiveAt time.Time   `json:"active_at"`
 }

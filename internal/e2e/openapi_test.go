@@ -82,6 +82,9 @@ func TestEveryOperationAnswersAsTheOpenAPIFileSays(t *testing.T) {
 					continue
 				}
 				check(method, path, op)
+				if op.OperationID == "keepWarm" {
+					h.OK("warm", "ops", "--off")
+				}
 				if op.OperationID == "pause" || op.OperationID == "pauseAll" || strings.HasPrefix(op.OperationID, "drain") {
 					h.OK("resume")
 					h.OK("resume", "ops")

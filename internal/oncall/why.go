@@ -151,7 +151,9 @@ func explainRest(s store.Situation, host Host, now time.Time) Finding {
 		if tasks := len(s.Run.Background); tasks > 0 {
 			f.Summary += fmt.Sprintf(" Background tasks are running: %d.", tasks)
 		}
-		if s.Run.Phase == runstate.Idle {
+		if s.Run.KeptWarm && len(s.Run.Background) == 0 {
+			f.Next = "It is kept warm until `hubkeeper warm " + s.Name + " --off`."
+		} else if s.Run.Phase == runstate.Idle {
 			deadline, _ := host.Limits.Deadline(s.Run)
 			f.Next = "It goes to sleep in " + span(deadline.Sub(now)) + "."
 		}

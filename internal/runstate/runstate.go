@@ -33,6 +33,8 @@ type Snapshot struct {
 	Background []string
 	// ShellUntil is how long an open shell keeps the run from being stopped as idle.
 	ShellUntil time.Time
+	// KeptWarm says that an operator wants the run to outlast the idle ceiling.
+	KeptWarm bool
 	// Retrying is why the CLI is repeating a request, until the model answers one.
 	Retrying Retrying
 	// Launched says that the runner has started the run. Until then, Pending may say what it waits for.

@@ -76,17 +76,19 @@ type Conversation struct {
 	CreatedAt, ActiveAt time.Time
 	// Waiting says whether any message has not ended yet.
 	Waiting bool
+	// KeepWarm is the operator's wish, also while a stop or a pause outranks it.
+	KeepWarm bool
 }
 
 const shownState = `CASE WHEN lease_until > now() AND state IN ('starting', 'busy') THEN state
 	WHEN ` + pausedSince + ` IS NOT NULL THEN 'paused' WHEN lease_until > now() THEN state ELSE 'asleep' END`
 
 const conversationColumns = `id, name, dir, ` + shownState + `, CASE WHEN lease_until > now() THEN host ELSE '' END,
-	created_at, active_at, waiting_since IS NOT NULL, ` + agentColumns + `, ` + sessionColumns + `, ` + namesColumns
+	created_at, active_at, waiting_since IS NOT NULL, keep_warm, ` + agentColumns + `, ` + sessionColumns + `, ` + namesColumns
 
 func (c *Conversation) fields() []any {
 	return slices.Concat([]any{
-		&c.ID, &c.Name, &c.Dir, &c.State, &c.Host, &c.CreatedAt, &c.ActiveAt, &c.Waiting, &c.Agent.Name, &c.Agent.Version,
+		&c.ID, &c.Name, &c.Dir, &c.State, &c.Host, &c.CreatedAt, &c.ActiveAt, &c.Waiting, &c.KeepWarm, &c.Agent.Name, &c.Agent.Version,
 	}, c.Session.fields(), c.Names.fields())
 }
 

@@ -14,10 +14,11 @@ import (
 	"hubkeeper/internal/testdb"
 )
 
-// growth gives the first conversation a long history, beside many that wait. No statistics follow it.
+// growth gives the first conversation a long history, beside many that wait and many that sleep. No statistics follow it.
 const growth = `
 	SET session_replication_role = replica;
 	INSERT INTO conversations (name, dir, waiting_since) SELECT 'hub-' || n, '', now() + interval '1 hour' FROM generate_series(1, 5000) n;
+	INSERT INTO conversations (name, dir) SELECT 'sleeper-' || n, '' FROM generate_series(1, 5000) n;
 	INSERT INTO turns (id, conversation_id, prompt_id, status) SELECT md5(n::text)::uuid, 1, gen_random_uuid(), 'answered' FROM generate_series(1, 5000) n;
 	INSERT INTO messages (id, conversation_id, seq, text, turn_id) SELECT gen_random_uuid(), 1, -n, '', md5(n::text)::uuid FROM generate_series(1, 5000) n`
 
@@ -58,6 +59,10 @@ func playTurn(t *testing.T, s *store.Store) {
 	_, err = s.ClaimRequested(t.Context(), claimant, 8)
 	require.NoError(t, err)
 	_, err = s.Renew(t.Context(), []store.Lease{lease}, time.Hour)
+	require.NoError(t, err)
+	_, err = s.ClaimAhead(t.Context(), claimant, nil, 8)
+	require.NoError(t, err)
+	_, err = s.KeptWarm(t.Context(), claimant.Held, nil)
 	require.NoError(t, err)
 	require.NoError(t, s.BeginRun(t.Context(), lease, id.String(), "a"))
 	_, err = s.ClaimUpkeep(t.Context(), claimant, 8)
