@@ -33,6 +33,7 @@ settings:
     bot_events:
       - app_mention
       - message.im
+      - message.mpim # for a mention in a direct chat of several people
       - app_uninstalled
       - tokens_revoked
   socket_mode_enabled: true

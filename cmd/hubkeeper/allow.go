@@ -36,7 +36,18 @@ func (c allowRemoveCommand) Run(ctx context.Context, daemon *client.Client) erro
 	if err != nil {
 		return err
 	}
-	return c.print(sender, func(t *table) { t.say("%s is not heard.", sender.Sender) })
+	return c.print(sender, func(t *table) {
+		t.say("%s is not heard.", sender.Sender)
+		if sender.Cancelled > 0 {
+			t.say("Queued messages of theirs that were cancelled: %d.", sender.Cancelled)
+		}
+		for _, name := range sender.Conversations {
+			t.say("%s no longer sends to their direct chat unasked: `hubkeeper route default` sets a destination.", name)
+		}
+		for _, name := range sender.Schedules {
+			t.say("The schedule %s still sends to their direct chat: `hubkeeper schedule rm %s` ends that.", name, name)
+		}
+	})
 }
 
 type allowListCommand struct{ report }

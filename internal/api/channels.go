@@ -42,14 +42,14 @@ func storedPages[T any](
 }
 
 func (s *Server) allowSender(_ http.ResponseWriter, r *http.Request) (any, error) {
-	return s.changeSender(r, "allow", s.Store.Allow)
+	return changeSender(s, r, "allow", s.Store.Allow)
 }
 
 func (s *Server) removeSender(_ http.ResponseWriter, r *http.Request) (any, error) {
-	return s.changeSender(r, "allow rm", s.Store.Disallow)
+	return changeSender(s, r, "allow rm", s.Store.Disallow)
 }
 
-func (s *Server) changeSender(r *http.Request, lever string, change func(context.Context, string) (store.ChatSender, error)) (any, error) {
+func changeSender[T any](s *Server, r *http.Request, lever string, change func(context.Context, string) (T, error)) (any, error) {
 	name := r.PathValue("sender")
 	if err := inbound.CheckSender(name); err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v", err)

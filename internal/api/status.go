@@ -131,7 +131,7 @@ func (s *Server) Status(ctx context.Context) Status {
 	var spendFindings []oncall.Finding
 	spendFindings, status.Spend = s.spendToday("")
 	status.Findings = slices.Concat(status.Findings, status.Hosts.Findings(), spendFindings, oncall.FleetFindings(status.Fleet),
-		oncall.ListenerFindings(status.Channels), oncall.OutboxFindings(status.Outbox, time.Now()), oncall.ScheduleFindings(halted))
+		oncall.ChannelFindings(status.Fleet, status.Channels, status.Outbox, time.Now()), oncall.ScheduleFindings(halted))
 	for _, finding := range status.Findings {
 		status.Level = max(status.Level, finding.Level)
 	}

@@ -86,6 +86,8 @@ type Inbox interface {
 	// Accept returns nil once the message is stored, or turned away for good. Only then may the service be told that
 	// it arrived. A repeat is harmless.
 	Accept(ctx context.Context, message Incoming) error
+	// Moved says that a chat goes on under another id. It is stored as a message is, in that chat's order.
+	Moved(ctx context.Context, from, to string) error
 	// Alive reports a good poll, or a sign of life on a socket. A healthy listener calls it at least once a minute.
 	Alive()
 	Bookmarks

@@ -22,19 +22,19 @@ func (c *Client) Senders(ctx context.Context) ([]store.ChatSender, error) {
 
 // Allow has CHANNEL:ID heard.
 func (c *Client) Allow(ctx context.Context, sender string) (store.ChatSender, error) {
-	return c.callSender(ctx, http.MethodPut, sender)
+	return callSender[store.ChatSender](ctx, c, http.MethodPut, sender)
 }
 
 // Disallow withdraws an approval or dismisses a request, and returns it as it was.
-func (c *Client) Disallow(ctx context.Context, sender string) (store.ChatSender, error) {
-	return c.callSender(ctx, http.MethodDelete, sender)
+func (c *Client) Disallow(ctx context.Context, sender string) (store.Withdrawal, error) {
+	return callSender[store.Withdrawal](ctx, c, http.MethodDelete, sender)
 }
 
-func (c *Client) callSender(ctx context.Context, method, sender string) (store.ChatSender, error) {
+func callSender[T any](ctx context.Context, c *Client, method, sender string) (answer T, _ error) {
 	if err := inbound.CheckSender(sender); err != nil {
-		return store.ChatSender{}, err
+		return answer, err
 	}
-	return fetch[store.ChatSender](ctx, c, call{method: method, path: sendersPath + "/" + sender})
+	return fetch[T](ctx, c, call{method: method, path: sendersPath + "/" + sender})
 }
 
 // Routes returns all, in the order of their places.

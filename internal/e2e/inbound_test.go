@@ -13,6 +13,7 @@ import (
 	"hubkeeper/internal/channel/channeltest"
 	"hubkeeper/internal/hubtest"
 	"hubkeeper/internal/scripted"
+	"hubkeeper/internal/testdb"
 )
 
 func TestApprovalsAndRoutesAreKeptFromAPruneAndThroughABackup(t *testing.T) {
@@ -75,4 +76,34 @@ func TestHalfASlackConfigurationStopsStartUpWithTheCause(t *testing.T) {
 	assert.NotZero(t, refused.Status)
 	assert.Contains(t, refused.Stderr, "SLACK_APP_TOKEN is not set")
 	assert.Regexp(t, `fault +channels +SLACK_APP_TOKEN is not set`, h.Run("", "doctor").Stdout)
+}
+
+func TestARestoredCopyLeavesItsChannelsAloneUntilItIsResumed(t *testing.T) {
+	t.Parallel()
+	c := hubtest.NewChannel(t, channel.Telegram)
+	direct := c.Open(channeltest.Direct)
+	original, backup := hubtest.NewOnStandIn(t), filepath.Join(t.TempDir(), "backup")
+	original.Serve()
+	original.OK("route", "add", "telegram:"+direct.Chat, "ops")
+	testdb.Exec(t, original.Env["DATABASE_URL"], `INSERT INTO posts (id, conversation_id, kind, destination, text, pending)
+		SELECT gen_random_uuid(), id, 'notice', default_destination, 'unsent', true FROM conversations`)
+	original.OK("backup", backup)
+
+	c.Receiver.(channeltest.Service).Say(channeltest.Said{At: direct, Person: 7, Text: "for the original"})
+	restored := hubtest.NewOnStandIn(t, append(c.Settings(), hubtest.EmptyDatabase(t))...)
+	restored.OK("restore", backup)
+	restored.Serve()
+	restored.OK("resume", "ops")
+	assert.Contains(t, restored.Run("", "status").Stdout, "neither listens")
+	lanes, err := testdb.Open(t, restored.Env["DATABASE_URL"]).Lanes(t.Context(), "any")
+	require.NoError(t, err)
+	assert.Empty(t, lanes)
+	assert.Zero(t, c.Record().MostListeners())
+	assert.Empty(t, c.Record().Deliveries(direct.Chat))
+
+	restored.OK("resume")
+	restored.OK("pause")
+	assert.NotContains(t, restored.Run("", "status").Stdout, "neither listens", "an ordinary pause holds no channel")
+	assert.Equal(t, "telegram:7", restored.Stranger().Sender)
+	c.Record().AwaitDelivery(t, direct.Chat, holding("unsent"))
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// fetchTimeout bounds how long one message's files hold up its chat.
+	// fetchTimeout bounds how long one message's files hold up its chat or, on Telegram, all chats.
 	fetchTimeout = 2 * time.Minute
 	fetchTries   = 3
 	fetchPause   = 200 * time.Millisecond

@@ -37,10 +37,12 @@ type Inbox struct {
 
 // NewInbox returns one that takes messages at once. Only while it runs does it say or show anything in a chat.
 func NewInbox(s *store.Store, data layout.Data, chat channel.Chat, log zerolog.Logger) *Inbox {
-	return &Inbox{
+	in := &Inbox{
 		store: s, data: data, chat: chat, log: log.With().Str("channel", string(chat.Name())).Logger(),
-		signs: newSigns(s, chat), remarks: make(chan remark, maxRemarks),
+		remarks: make(chan remark, maxRemarks),
 	}
+	in.signs = newSigns(s, chat, in.remark)
+	return in
 }
 
 // Run does the work that no message waits for, until ctx ends.
@@ -71,6 +73,13 @@ func (in *Inbox) Accept(ctx context.Context, m channel.Incoming) error {
 		return nil
 	}
 	return err
+}
+
+// Moved is channel.Inbox's.
+func (in *Inbox) Moved(ctx context.Context, from, to string) error {
+	in.log.Info().Str("chat", from).Str("now", to).Msg("a chat has a new id")
+	name := in.chat.Name()
+	return in.store.MoveChat(ctx, store.ToChannel(name, channel.Address{Chat: from}), store.ToChannel(name, channel.Address{Chat: to}))
 }
 
 // take admits the message anew after each slow step, so that it goes by the routes and approvals of the moment.

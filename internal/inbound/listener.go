@@ -19,6 +19,8 @@ const (
 	// reportEvery is how far the stored age of a healthy listener can lag.
 	reportEvery    = 5 * time.Second
 	maxDetailBytes = 500
+	// heldRecheck is the safety net under the store's signal.
+	heldRecheck = 2 * time.Second
 )
 
 var errStuck = errors.New("the connection showed no sign of life for " + stuckAfter.String())
@@ -33,6 +35,7 @@ func (in *Inbox) Serve(ctx context.Context, host string, lease time.Duration) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { in.Run(ctx) })
+	in.awaitRelease(ctx)
 	account := Account(in.chat)
 	duty := store.Duty{Name: "listen " + account.Channel + " " + account.Account, Host: host, Term: lease}
 	in.store.Perform(ctx, duty, func(ctx context.Context) {
@@ -44,6 +47,22 @@ func (in *Inbox) Serve(ctx context.Context, host string, lease time.Duration) {
 		reporting.Go(func() { l.keepReporting(ctx, host) })
 		l.keepListening(ctx)
 	})
+}
+
+// awaitRelease keeps a restored copy from taking the messages that are meant for its original.
+func (in *Inbox) awaitRelease(ctx context.Context) {
+	resumed, unsubscribe := in.store.Subscribe(store.Outbound, "")
+	defer unsubscribe()
+	for ctx.Err() == nil {
+		if held, err := in.store.ChannelsHeld(ctx); err == nil && !held {
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-resumed:
+		case <-time.After(heldRecheck):
+		}
+	}
 }
 
 // listener is the channel.Inbox of one spell of holding the duty.

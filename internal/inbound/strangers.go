@@ -17,7 +17,7 @@ const (
 	remarkPause   = 250 * time.Millisecond
 )
 
-// remark is the supervisor's word on a message that reached no conversation. It is tried once.
+// remark is the supervisor's word on a message that no turn has taken. It is tried once.
 type remark struct {
 	to   channel.Address
 	text string
@@ -58,7 +58,7 @@ func (in *Inbox) sendRemarks(ctx context.Context) {
 			})
 			cancel()
 			if err != nil && ctx.Err() == nil {
-				in.log.Warn().Err(err).Str("chat", r.to.String()).Msg("cannot tell a sender that they were not heard")
+				in.log.Warn().Err(err).Str("chat", r.to.String()).Msg("cannot tell a sender what became of their message")
 			}
 			pause(ctx, max(remarkPause, failureOf(err).RetryAfter))
 		}

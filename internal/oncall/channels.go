@@ -22,6 +22,17 @@ func HasRecentGap(l store.ListenerHealth) bool {
 	return l.GapAt != nil && time.Since(*l.GapAt) < gapShownFor
 }
 
+// ChannelFindings are those of the listeners and the outbox, unless they are idle on purpose.
+func ChannelFindings(fleet store.Fleet, listeners []store.ListenerHealth, outbox store.OutboxSummary, now time.Time) []Finding {
+	if fleet.ChannelsHeld && (len(listeners) > 0 || outbox.Pending > 0) {
+		return []Finding{{
+			Warning, "channels_held", "This restored copy neither listens to its channels nor sends to them.", when(fleet.AllPausedAt),
+			"Posts are kept. Messages wait with the service for as long as that keeps them.", "Stop the original, then `hubkeeper resume`.",
+		}}
+	}
+	return append(ListenerFindings(listeners), OutboxFindings(outbox, now)...)
+}
+
 // ListenerFindings are the bots that do not hear. A dropped connection is none until it has lasted.
 func ListenerFindings(listeners []store.ListenerHealth) (findings []Finding) {
 	for _, l := range listeners {

@@ -41,3 +41,13 @@ func TestTheOutboxWarnsOfLatePostsAndDeadLetters(t *testing.T) {
 	}
 	assert.Equal(t, []string{"Posts that wait for a channel: 9, the oldest for 5m0s.", "Posts that could not be delivered: 2."}, got)
 }
+
+func TestARestoredCopysIdleChannelsAreNoTrouble(t *testing.T) {
+	now := time.Now()
+	silent, late := []store.ListenerHealth{{SilentSeconds: 600}}, store.OutboxSummary{Pending: 1, OldestPending: new(now.Add(-time.Hour))}
+	assert.Len(t, ChannelFindings(store.Fleet{}, silent, late, now), 2)
+	assert.Empty(t, ChannelFindings(store.Fleet{ChannelsHeld: true}, nil, store.OutboxSummary{}, now))
+	if held := ChannelFindings(store.Fleet{ChannelsHeld: true}, silent, late, now); assert.Len(t, held, 1) {
+		assert.EqualValues(t, "channels_held", held[0].Cause)
+	}
+}

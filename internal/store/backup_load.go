@@ -180,7 +180,7 @@ func (l *Loading) Finish(ctx context.Context) error {
 	}
 	// A CLI that was running repeats the names that it started with, so the database's must win over its transcript's.
 	return l.exec(ctx, `
-		UPDATE installation SET id = gen_random_uuid(), paused_at = now();
+		UPDATE installation SET id = gen_random_uuid(), paused_at = now(), restored_at = now();
 		UPDATE conversations SET title_unwritten = title_unwritten OR title <> '', tag_unwritten = tag_unwritten OR tag <> ''
 			WHERE id IN (SELECT conversation_id FROM runs WHERE ended_at IS NULL);
 		UPDATE conversations SET host = NULL, lease_until = NULL, state = 'asleep' WHERE host IS NOT NULL OR lease_until IS NOT NULL;

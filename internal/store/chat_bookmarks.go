@@ -15,11 +15,12 @@ const skipChatHistory = `
 // ChatBookmark is channel.Bookmarks' Bookmark.
 func (s *Store) ChatBookmark(ctx context.Context, a ChatAccount) (mark channel.Bookmark, err error) {
 	var threads []string
-	err = s.transact(ctx, statement{sql: `
+	err = s.transact(ctx, planByIndex(), statement{sql: `
 		SELECT replay_from, heard_up_to, ARRAY(
 			SELECT split_part(place, ':', 2) FROM (
 				SELECT place FROM chat_routes
-				UNION SELECT destination COLLATE "C" FROM messages WHERE source = 'chat' AND created_at > heard_up_to - $3::interval) used
+				UNION SELECT destination COLLATE "C" FROM messages
+					WHERE source = 'chat' AND destination LIKE '%/%' AND created_at > heard_up_to - $3::interval) used
 			WHERE place LIKE $1 || ':%/%' ORDER BY place)
 		FROM chat_bookmarks WHERE channel = $1 AND account = $2`,
 		params: args{a.Channel, a.Account, channel.ThreadMemory}, into: []any{&mark.Since, &mark.HeardUpTo, &threads},

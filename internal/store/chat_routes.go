@@ -71,6 +71,22 @@ func (s *Store) RemoveChatRoute(ctx context.Context, place string) (r ChatRoute,
 	return r, err
 }
 
+// MoveChat gives a chat's route, conversations, default destinations and schedules to its new id. It can be repeated.
+// A route or a conversation that the new id has already is kept.
+func (s *Store) MoveChat(ctx context.Context, from, to Destination) error {
+	var statements []statement
+	for _, sql := range []string{
+		`UPDATE conversations SET default_destination = $2 WHERE default_destination = $1`,
+		`UPDATE schedules SET destination = $2 WHERE destination = $1`,
+		`UPDATE chat_routes SET place = $2 WHERE place = $1 AND NOT EXISTS (SELECT FROM chat_routes WHERE place = $2)`,
+		`UPDATE chat_conversations c SET place = $2
+			WHERE place = $1 AND NOT EXISTS (SELECT FROM chat_conversations WHERE place = $2 AND agent = c.agent)`,
+	} {
+		statements = append(statements, statement{sql: sql, params: args{from, to}})
+	}
+	return s.transact(ctx, statements...)
+}
+
 // coversDefault says whether the route r's place holds the default destination of the conversation c.
 const coversDefault = `r.place IN (c.default_destination, split_part(c.default_destination, '/', 1), split_part(c.default_destination, ':', 1))`
 

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"hubkeeper/internal/runstate"
 )
 
 const (
@@ -50,10 +52,54 @@ func (s *Store) Allow(ctx context.Context, sender string) (c ChatSender, err err
 	return c, err
 }
 
-// Disallow withdraws an approval or dismisses a request, and returns it as it was.
-func (s *Store) Disallow(ctx context.Context, sender string) (c ChatSender, err error) {
-	err = s.row(ctx, `DELETE FROM chat_senders WHERE sender = $1 RETURNING `+chatSenderColumns, args{sender}, c.fields()...)
-	return c, err
+// Withdrawal is a sender as they were, and what their removal came to.
+type Withdrawal struct {
+	ChatSender
+	// Cancelled counts their messages that were still queued.
+	Cancelled int `json:"cancelled"`
+	// Conversations had their direct chat as the default destination, and now have none.
+	Conversations []string `json:"conversations"`
+	// Schedules name that chat themselves, and go on sending to it.
+	Schedules []string `json:"schedules"`
+}
+
+// directChats are those of the sender $1. On Telegram, that has the sender's id. On Slack, only their messages tell.
+const directChats = `(SELECT $1::text UNION SELECT split_part(destination, '/', 1) FROM messages
+	WHERE $1 LIKE 'slack:%' AND source = 'chat' AND sender = $1 AND destination LIKE 'slack:D%')`
+
+// Disallow dismisses a request or withdraws an approval. The latter cancels the sender's queued messages, and leaves no
+// conversation with their direct chat as its default destination.
+func (s *Store) Disallow(ctx context.Context, sender string) (w Withdrawal, err error) {
+	queued, err := list(ctx, s, `
+		SELECT m.id, c.name FROM messages m JOIN conversations c ON c.id = conversation_id
+		WHERE turn_id IS NULL AND source = 'chat' AND sender = $1 ORDER BY c.id, seq`,
+		args{sender}, func(m *Message) []any { return []any{&m.ID, &m.Conversation} })
+	if err != nil {
+		return w, err
+	}
+	defer s.signals.publish(Outbound, "")
+	var statements []statement
+	var ids []string
+	for _, m := range queued {
+		statements, ids = append(statements, s.cancelQueued(m)...), append(ids, m.ID.String())
+	}
+	err = s.transact(ctx, append(statements, statement{sql: `
+		WITH gone AS (DELETE FROM chat_senders WHERE sender = $1 RETURNING ` + chatSenderColumns + `),
+		direct AS (SELECT chat.* FROM gone, ` + directChats + ` chat WHERE allowed_at IS NOT NULL),
+		cleared AS (UPDATE conversations SET default_destination = '' WHERE split_part(default_destination, '/', 1) IN (TABLE direct) RETURNING name)
+		SELECT *, (SELECT count(*) FROM messages m JOIN turns t ON t.id = turn_id WHERE m.id = ANY($2::uuid[]) AND cause = $3),
+			ARRAY(SELECT name FROM cleared ORDER BY name),
+			ARRAY(SELECT name FROM schedules WHERE split_part(destination, '/', 1) IN (TABLE direct) ORDER BY name)
+		FROM gone`,
+		params: args{sender, ids, runstate.Cancelled}, into: append(w.fields(), &w.Cancelled, &w.Conversations, &w.Schedules),
+	})...)
+	for _, m := range queued {
+		s.signals.publish(Changed, m.Conversation)
+	}
+	if err == nil && w.Sender == "" {
+		return w, ErrNotFound
+	}
+	return w, err
 }
 
 // RecordChatRequest notes that a stranger has written. It says whether the request is new, and returns tell at most once for a sender.

@@ -25,14 +25,15 @@ type Lane struct {
 }
 
 // Lanes returns them all, the most overdue first. A claim in host's own name counts as over.
-// It reads one post of each, however many wait.
+// It reads one post of each, however many wait. There are none while ChannelsHeld.
 func (s *Store) Lanes(ctx context.Context, host string) ([]Lane, error) {
 	const first = `SELECT destination, due_at, sending_host FROM posts WHERE` + awaitsChannel
 	return list(ctx, s, `
 		WITH RECURSIVE heads AS (
 			(`+first+inSendingOrder+`LIMIT 1)
 			UNION ALL SELECT following.* FROM heads, LATERAL (`+first+`AND destination > heads.destination`+inSendingOrder+`LIMIT 1) following)
-		SELECT destination, CASE WHEN sending_host = $1 THEN least(due_at, now()) ELSE due_at END - now() FROM heads ORDER BY 2`,
+		SELECT destination, CASE WHEN sending_host = $1 THEN least(due_at, now()) ELSE due_at END - now() FROM heads
+		WHERE NOT `+channelsHeld+` ORDER BY 2`,
 		args{host}, func(l *Lane) []any { return []any{&l.To, &l.Wait} })
 }
 

@@ -120,3 +120,17 @@ func TestASignalledClaimTakesOnlyConversationsWithRequests(t *testing.T) {
 	require.Len(t, leases, 1)
 	assert.Equal(t, "asked", leases[0].Name)
 }
+
+func TestABookmarkReadsOnlyTheRecentMessagesOfThreads(t *testing.T) {
+	t.Parallel()
+	url := testdb.Migrated(t)
+	s := testdb.Open(t, url)
+	playTurn(t, s)
+	testdb.Exec(t, url, growth)
+	for range 2 { // The first makes it.
+		_, err := s.ChatBookmark(t.Context(), store.ChatAccount{Channel: "slack", Account: "bot"})
+		require.NoError(t, err)
+	}
+	s.Close()
+	assert.Less(t, rowsRead(t, url)["messages"], int64(5000))
+}

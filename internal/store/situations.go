@@ -111,6 +111,8 @@ type Fleet struct {
 	FailedArchives   int        `json:"failed_archives"`
 	// AllPausedAt is set while the whole installation is paused.
 	AllPausedAt *time.Time `json:"all_paused_at"`
+	// ChannelsHeld is true for a restored copy until it is resumed.
+	ChannelsHeld bool `json:"channels_held"`
 }
 
 // Fleet returns the counts as they stand.
@@ -118,12 +120,12 @@ func (s *Store) Fleet(ctx context.Context) (f Fleet, err error) {
 	err = s.row(ctx, `
 		SELECT (SELECT count(*) FROM conversations), starting, busy, idle, (SELECT count(*) FROM conversations WHERE paused_at IS NOT NULL),
 			unanswered, oldest, (SELECT count(*) FROM rotations WHERE state IN ('switched', 'archived') AND archive_error <> ''),
-			(SELECT paused_at FROM installation)
+			(SELECT paused_at FROM installation), `+channelsHeld+`
 		FROM (SELECT count(*) FILTER (WHERE state = 'starting') AS starting, count(*) FILTER (WHERE state = 'busy') AS busy,
 				count(*) FILTER (WHERE state = 'idle') AS idle FROM conversations WHERE host IS NOT NULL AND lease_until > now()) live,
 			(SELECT count(*) AS unanswered, min(created_at) AS oldest FROM (
 				SELECT created_at FROM messages WHERE turn_id IS NULL
 				UNION ALL SELECT created_at FROM messages WHERE turn_id = ANY(ARRAY(SELECT id FROM turns WHERE status = 'running'))) m) waiting`,
-		nil, &f.Conversations, &f.Starting, &f.Busy, &f.Idle, &f.Paused, &f.Unanswered, &f.OldestUnanswered, &f.FailedArchives, &f.AllPausedAt)
+		nil, &f.Conversations, &f.Starting, &f.Busy, &f.Idle, &f.Paused, &f.Unanswered, &f.OldestUnanswered, &f.FailedArchives, &f.AllPausedAt, &f.ChannelsHeld)
 	return f, err
 }

@@ -71,6 +71,8 @@ func (in *inbox) Accept(_ context.Context, message channel.Incoming) error {
 	return nil
 }
 
+func (*inbox) Moved(context.Context, string, string) error { return nil }
+
 func (in *inbox) Alive() {
 	select {
 	case in.alive <- struct{}{}:

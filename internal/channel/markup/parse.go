@@ -19,7 +19,8 @@ const maxDepth = 16
 var (
 	blockParser = sync.OnceValue(func() parser.Parser { return newParser() })
 	fullParser  = sync.OnceValue(func() parser.Parser {
-		return newParser(parser.NewCodeSpanParser(), parser.NewLinkParser(), parser.NewAutoLinkParser(), parser.NewEmphasisParser(), strikeParser{})
+		return newParser(parser.NewCodeSpanParser(), rationed{parser.NewLinkParser(), brokenLinks}, parser.NewAutoLinkParser(),
+			rationed{parser.NewEmphasisParser(), delimiters}, rationed{strikeParser{}, delimiters})
 	})
 )
 

@@ -77,3 +77,33 @@ func TestRenderIsWellFormedAndLosesNothing(t *testing.T) {
 		require.Equal(t, cyrillic(unlinked), cyrillic(Render(unlinked, tags())))
 	})
 }
+
+func TestMarksPastTheirRationStayTextForOneParagraph(t *testing.T) {
+	t.Parallel()
+	const link, linked = "[a](http://x.y) ", `<a h="http://x.y">a</a> `
+	for _, c := range []struct{ before, rendered, marked, want string }{
+		{strings.Repeat("*a* ", 256), strings.Repeat("<i>a</i> ", 256), "*b*", "<i>b</i>"},
+		{strings.Repeat("[1] "+link, 40) + strings.Repeat("[a](b c ", 16), strings.Repeat("[1] "+linked, 40) + strings.Repeat("[a](b c ", 16), link + "b", linked + "b"},
+	} {
+		assert.Equal(t, c.rendered+c.marked+"\n\n"+c.want, Render(c.before+c.marked+"\n\n"+c.marked, tags()))
+	}
+}
+
+var fuzzSeeds = []string{
+	"# Ж **Я** *Ж* ~~Я~~ `Ж` <https://a.b/> [Я](https://a.b/?c&d) ![Ж](tg://x) &lt; \\*",
+	"- Ж\n  1. Я\n     ```go\n     ЖЖЖЖЯЯЯЯ ЖЖЖЖЯЯЯЯ ЖЖЖЖЯЯЯЯ\n     ```\n> Ж\n> ~~~\n> Я\n```\n\n\tЖ\r\n",
+	"| Ж | Я |\n|---|--:|\n| 😀\u200d😀 | e\u0301\\| |\n\n    ЖЖЖЖЯЯЯЯ ЖЖЖЖЯЯЯЯ ЖЖЖЖЯЯЯЯ\n---\n",
+}
+
+func FuzzRender(f *testing.F) {
+	for _, seed := range fuzzSeeds {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, markdown string) {
+		// A link's title is not shown, and its target is encoded. A reference may add a letter.
+		unlinked := strings.NewReplacer("(", "", "<", "", "&", "").Replace(strings.ToValidUTF8(markdown, "?"))
+		require.Equal(t, cyrillic(unlinked), cyrillic(Render(unlinked, tags())))
+		rendered := Render(markdown, tags())
+		require.Equal(t, strings.Count(rendered, "<"), 2*strings.Count(rendered, "</"), rendered)
+	})
+}

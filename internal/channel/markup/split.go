@@ -60,8 +60,8 @@ func (c cutter) cut(from, to int) (parts []string) {
 			end = c.boundary(from, end)
 		}
 		// Less text can render as more, when a cut undoes its markup.
-		for end > c.least(from) && !c.fits(c.part(from, end)) {
-			end = c.boundary(from, end-1)
+		for back, least := 1, c.least(from); end > least && !c.fits(c.part(from, end)); back *= 2 {
+			end = c.boundary(from, max(least, end-back))
 		}
 		parts = append(parts, c.part(from, end))
 		from = end

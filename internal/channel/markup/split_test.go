@@ -124,3 +124,34 @@ func TestPureSplitLooksAtEachByteABoundedNumberOfTimes(t *testing.T) {
 		})
 	}
 }
+
+func TestSplitBacksOutOfUndoneMarkupInFewSteps(t *testing.T) {
+	t.Parallel()
+	// The second part reaches as far as the first. Its last space is inside the code, and a cut there leaves too many italics.
+	markdown, seen := strings.Repeat("x", 4051)+"\n\n`"+strings.Repeat("*a* ", 900)+"`"+strings.Repeat("x", 1000), 0
+	Split(markdown, func(part string) bool {
+		seen += len(part)
+		return len(part) <= 4096 && strings.Count(Render(part, tags()), "<i>") <= 100
+	})
+	assert.Less(t, seen, 40*len(markdown))
+}
+
+func FuzzSplit(f *testing.F) {
+	for _, seed := range fuzzSeeds {
+		f.Add(seed, uint8(0))
+	}
+	f.Fuzz(func(t *testing.T, markdown string, room uint8) {
+		limit := 40 + int(room)
+		fits := func(part string) bool { return len(part) <= limit && len(Render(part, tags())) <= 2*limit }
+		parts := Split(markdown, fits)
+		for _, part := range parts {
+			require.True(t, fits(part) && (utf8.ValidString(part) || !utf8.ValidString(markdown)), "%q", part)
+		}
+		rest := cyrillic(strings.Join(parts, "\n"))
+		for _, letter := range cyrillic(markdown) {
+			var found bool
+			_, rest, found = strings.Cut(rest, string(letter))
+			require.True(t, found, "%q", parts)
+		}
+	})
+}

@@ -50,3 +50,12 @@ func ruleWidth(widths []int) (total int) {
 	}
 	return total - len(" | ")
 }
+
+// TableRow writes one line of a table in markdown.
+func TableRow(cells []string) string {
+	var row strings.Builder
+	for _, cell := range cells {
+		row.WriteString("| " + strings.ReplaceAll(strings.ReplaceAll(strings.TrimSpace(cell), "|", `\|`), "\n", " ") + " ")
+	}
+	return row.String() + "|"
+}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"hubkeeper/internal/channel"
 )
 
@@ -20,19 +22,20 @@ const (
 
 // event has only the fields that are read, so that a change in any other cannot make a message unreadable.
 type event struct {
-	Type        string       `json:"type"`
-	Subtype     string       `json:"subtype"`
-	Chat        string       `json:"channel"`
-	ChatType    string       `json:"channel_type"`
-	User        string       `json:"user"`
-	BotID       string       `json:"bot_id"`
-	Edited      *struct{}    `json:"edited"`
-	ID          string       `json:"ts"`
-	Thread      string       `json:"thread_ts"`
-	LatestReply string       `json:"latest_reply"`
-	Text        string       `json:"text"`
-	Files       []sharedFile `json:"files"`
-	Attachments []attachment `json:"attachments"`
+	Type        string         `json:"type"`
+	Subtype     string         `json:"subtype"`
+	Chat        string         `json:"channel"`
+	ChatType    string         `json:"channel_type"`
+	User        string         `json:"user"`
+	BotID       string         `json:"bot_id"`
+	Edited      *struct{}      `json:"edited"`
+	ID          string         `json:"ts"`
+	Thread      string         `json:"thread_ts"`
+	LatestReply string         `json:"latest_reply"`
+	Text        string         `json:"text"`
+	Files       []sharedFile   `json:"files"`
+	Attachments []attachment   `json:"attachments"`
+	Blocks      jsontext.Value `json:"blocks"`
 }
 
 type sharedFile struct {
@@ -44,9 +47,11 @@ type sharedFile struct {
 }
 
 type attachment struct {
-	Forwarded bool   `json:"is_share"`
-	Author    string `json:"author_name"`
-	Text      string `json:"text"`
+	Forwarded bool           `json:"is_share"`
+	Author    string         `json:"author_name"`
+	Text      string         `json:"text"`
+	Files     []sharedFile   `json:"files"`
+	Blocks    jsontext.Value `json:"blocks"`
 }
 
 // isNewMessage is false for an edit too, which Slack also sends as one more app_mention.
@@ -82,23 +87,28 @@ func (a *Adapter) incoming(ctx context.Context, e event, botID string) channel.I
 	}
 	text, mentioned := withoutMention(e.Text, botID)
 	message.Addresses = mentioned || e.Type == "app_mention"
-	message.Text = strings.TrimSpace(plainText(text+e.forwarded(), a.mentionNamer(ctx)))
-	for _, file := range e.Files {
+	name, files := a.mentionNamer(ctx), slices.Clone(e.Files)
+	texts := []string{plainText(text, name), tables(e.Blocks, name)}
+	for _, attached := range e.Attachments {
+		texts = append(texts, attached.plain(name))
+		if attached.Forwarded {
+			files = append(files, attached.Files...)
+		}
+	}
+	message.Text = strings.TrimSpace(strings.Join(texts, ""))
+	for _, file := range files {
 		message.Files = append(message.Files, a.incomingFile(file))
 	}
 	return message
 }
 
-// forwarded quotes the messages that came along, which are not in the text.
-func (e event) forwarded() string {
-	var quotes strings.Builder
-	for _, attached := range e.Attachments {
-		if attached.Forwarded {
-			quotes.WriteString("\n\nForwarded from " + escape(cmp.Or(attached.Author, "someone")) + ":")
-			quotes.WriteString(strings.ReplaceAll("\n"+attached.Text, "\n", "\n&gt; "))
-		}
+// plain is what came along with a message and is not in its text: a forwarded message, or a pasted table. A link's preview is neither.
+func (a attachment) plain(name namer) string {
+	pasted := tables(a.Blocks, name)
+	if !a.Forwarded {
+		return pasted
 	}
-	return quotes.String()
+	return "\n\nForwarded from " + cmp.Or(a.Author, "someone") + ":" + strings.ReplaceAll("\n"+plainText(a.Text, name)+pasted, "\n", "\n> ")
 }
 
 func (a *Adapter) mentionNamer(ctx context.Context) namer {

@@ -24,6 +24,10 @@ func (a *Adapter) upload(ctx context.Context, to channel.Address, file *channel.
 	if file.Bytes == 0 {
 		return refusal("upload a file: Slack takes no empty file")
 	}
+	chat, err := a.chatForFiles(ctx, to.Chat)
+	if err != nil {
+		return harmless(a.failure("upload a file", err))
+	}
 	slot, err := a.api.GetUploadURLExternalContext(ctx, slackapi.GetUploadURLExternalParameters{FileName: file.Name, FileSize: int(file.Bytes)})
 	if err != nil {
 		return harmless(a.failure("upload a file", err))
@@ -35,7 +39,7 @@ func (a *Adapter) upload(ctx context.Context, to channel.Address, file *channel.
 		return harmless(a.failure("upload a file", err))
 	}
 	shared, err := a.api.CompleteUploadExternalContext(ctx, slackapi.CompleteUploadExternalParameters{
-		Files: []slackapi.FileSummary{{ID: slot.FileID}}, Channel: to.Chat, ThreadTimestamp: to.Thread,
+		Files: []slackapi.FileSummary{{ID: slot.FileID}}, Channel: chat, ThreadTimestamp: to.Thread,
 	})
 	if err == nil && len(shared.Files) == 0 {
 		err = errNotSlack
@@ -44,6 +48,27 @@ func (a *Adapter) upload(ctx context.Context, to channel.Address, file *channel.
 		return a.failure("share a file", err)
 	}
 	return nil
+}
+
+// chatForFiles finds the direct chat for a person's id, which Slack takes in its place only for a text.
+func (a *Adapter) chatForFiles(ctx context.Context, id string) (found string, err error) {
+	if !strings.HasPrefix(id, "U") && !strings.HasPrefix(id, "W") {
+		return id, nil
+	}
+	err = a.eachPage(ctx, "users.conversations", url.Values{"types": {"im"}}, func(p page) {
+		for _, chat := range p.Chats {
+			if chat.With == id {
+				found = chat.ID
+			}
+		}
+	})
+	if found != "" {
+		return found, nil
+	}
+	if err == nil {
+		err = refusal("the bot has no direct chat with " + id + " yet: have them write to it, then retry")
+	}
+	return "", err
 }
 
 // mayGetToken guards the token: a file that is kept elsewhere has whatever address its sender chose.

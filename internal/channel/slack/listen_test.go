@@ -45,6 +45,8 @@ func (i *inbox) Accept(ctx context.Context, message channel.Incoming) error {
 	}
 }
 
+func (*inbox) Moved(context.Context, string, string) error { return errors.ErrUnsupported }
+
 func (i *inbox) Alive() {
 	select {
 	case i.alive <- struct{}{}:

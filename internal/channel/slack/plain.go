@@ -64,6 +64,13 @@ func plainElement(element string, name namer) string {
 		return sign + label
 	case sign == "@" || sign == "#":
 		return sign + cmp.Or(name(sign, id), id)
+	default:
+		return plainLink(target, label)
+	}
+}
+
+func plainLink(target, label string) string {
+	switch {
 	case label == "":
 		return target
 	case target == label || target == "http://"+label || target == "mailto:"+label || target == "tel:"+label:

@@ -192,3 +192,18 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 	}
 	return value
 }
+
+func TestAFileForAPersonGoesToTheirDirectChat(t *testing.T) {
+	server, adapter := start(t)
+	direct := server.Open(channeltest.Direct)
+	send := func(person string) error {
+		server.AnswerNext("users.conversations", func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = w.Write([]byte(`{"ok":true,"channels":[{"id":"D0","user":"U0"},{"id":"` + direct.Chat + `","user":"U1"}]}`))
+		})
+		file := &channel.OutgoingFile{Name: "report", Bytes: 1, Content: strings.NewReader("x")}
+		return adapter.Send(t.Context(), channel.Address{Chat: person}, channel.Outgoing{File: file})
+	}
+	require.NoError(t, send("U1"))
+	assert.Len(t, server.Record().Deliveries(direct.Chat), 1)
+	_ = requireFailure(t, send("U2"), channel.Permanent, "no direct chat")
+}

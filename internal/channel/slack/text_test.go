@@ -135,3 +135,21 @@ func TestTheBacklogSortsMergesAndIsBounded(t *testing.T) {
 	assert.Empty(t, b.resume())
 	assert.Zero(t, b.envelopes)
 }
+
+func FuzzMrkdwn(f *testing.F) {
+	f.Add("<!channel> &lt;@U1> [a\\>](https://example.com/?a|b) `<#C1>`\n> ```\n> <a>\n\n| <b> | **c\nd** |")
+	link := regexp.MustCompile(`<(?i:https?|mailto):[^<>|\s]*\|[^<>\n]*>`)
+	f.Fuzz(func(t *testing.T, text string) {
+		require.NotContains(t, link.ReplaceAllString(mrkdwn(text), ""), "<")
+		require.Equal(t, text, plainText(escape(text), nil))
+	})
+}
+
+func FuzzTables(f *testing.F) {
+	f.Add([]byte(`[{"type":"table","rows":[[null,{"value":1},{"elements":[{"type":"user","user_id":"U1"},{"text":"a\nb"}]}]]}]`))
+	f.Fuzz(func(t *testing.T, blocks []byte) {
+		for line := range strings.Lines(tables(blocks, func(string, string) string { return "" })) {
+			require.Contains(t, "\n|[", line[:1], "a cell broke out of its row")
+		}
+	})
+}

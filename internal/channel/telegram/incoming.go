@@ -43,16 +43,27 @@ func (a *Adapter) incoming(m *message, me *models.User) (channel.Incoming, bool)
 		at.Thread = strconv.FormatInt(m.Thread, 10)
 	}
 	text, mentioned := readText(m.Text+m.Caption, append(m.Entities, m.CaptionEntities...), me)
+	id := strconv.FormatInt(m.ID, 10)
+	var files []file
+	if m.Rich != nil {
+		rich := richReader{me: me, messageID: id}
+		text = joinLines(text, rich.block(*m.Rich))
+		mentioned, files = mentioned || rich.mentioned, rich.files
+	}
+	if attached, ok := m.attachment(id); ok {
+		files = append(files, attached)
+	}
 	name := cmp.Or(fullName(m.From.FirstName, m.From.LastName), m.From.Username)
 	incoming := channel.Incoming{
-		ID: strconv.FormatInt(m.ID, 10), From: at, ReplyTo: at,
+		ID: id, From: at, ReplyTo: at,
 		Direct: m.Chat.Type == models.ChatTypePrivate, Addresses: mentioned || m.answers(me),
 		SenderID: strconv.FormatInt(m.From.ID, 10), SenderName: name, ChatName: m.Chat.Title,
 		Text: joinLines(m.describe(), text),
 	}
-	if attached, ok := m.attachment(); ok {
-		incoming.Files = []channel.IncomingFile{a.incomingFile(attached)}
-	} else if incoming.Text == "" && mentioned {
+	for _, attached := range files {
+		incoming.Files = append(incoming.Files, a.incomingFile(attached))
+	}
+	if files == nil && incoming.Text == "" && mentioned {
 		incoming.Text = "[a mention, with no text]"
 	}
 	if m.Forwarded != nil && incoming.Text != "" {
@@ -76,14 +87,10 @@ func readText(text string, entities []models.MessageEntity, me *models.User) (pl
 			continue
 		}
 		end := entity.Offset + entity.Length
-		words := between(entity.Offset, end)
-		before, handle, _ := strings.Cut(words, "@")
-		byHandle := (entity.Type == models.MessageEntityTypeMention || entity.Type == models.MessageEntityTypeBotCommand) && strings.EqualFold(handle, me.Username)
+		words, mentions := withoutMention(between(entity.Offset, end), entity.Type, cmp.Or(entity.User, new(models.User)).ID, me)
 		switch {
-		case byHandle:
-			words, mentioned = before, true
-		case entity.Type == models.MessageEntityTypeTextMention && entity.User != nil && entity.User.ID == me.ID:
-			words, mentioned = "", true
+		case mentions:
+			mentioned = true
 		case entity.Type == models.MessageEntityTypeTextLink:
 			words += " (" + entity.URL + ")"
 		default:
@@ -96,6 +103,19 @@ func readText(text string, entities []models.MessageEntity, me *models.User) (pl
 		done = end
 	}
 	return strings.TrimSpace(read.String() + between(done, len(units))), mentioned
+}
+
+// withoutMention returns what is left of marked words, and whether they mention the bot. Only a text_mention has a userID.
+func withoutMention(words string, kind models.MessageEntityType, userID int64, me *models.User) (rest string, mentions bool) {
+	before, handle, _ := strings.Cut(words, "@")
+	switch {
+	case (kind == models.MessageEntityTypeMention || kind == models.MessageEntityTypeBotCommand) && strings.EqualFold(handle, me.Username):
+		return before, true
+	case kind == models.MessageEntityTypeTextMention && userID == me.ID:
+		return "", true
+	default:
+		return words, false
+	}
 }
 
 func joinLines(first, second string) string { return strings.TrimSpace(first + "\n" + second) }

@@ -48,12 +48,13 @@ func (a *Adapter) Listen(ctx context.Context, inbox channel.Inbox) error {
 			return failure
 		}
 		a.conflicted.Store(false)
-		inbox.Alive()
 		ready := albums.ready(updates)
-		for _, incoming := range a.hear(ready, me) {
-			if err := inbox.Accept(ctx, incoming); err != nil {
-				return err
-			}
+		if err := a.passOn(ctx, ready, me, inbox); err != nil {
+			return err
+		}
+		// No sooner, or an inbox that takes nothing would be tried with no back-off, and look healthy.
+		if len(ready) > 0 || len(updates) == 0 {
+			inbox.Alive()
 		}
 		// This poll has confirmed the old offset. It is not kept, for after a quiet week the ids start anew, at random.
 		offset = 0
@@ -64,6 +65,28 @@ func (a *Adapter) Listen(ctx context.Context, inbox channel.Inbox) error {
 			pause(ctx, albumPause)
 		}
 	}
+}
+
+// passOn keeps a group's change of id in its place among the messages.
+func (a *Adapter) passOn(ctx context.Context, updates []update, me *models.User, inbox channel.Inbox) error {
+	done := 0
+	for i, u := range updates {
+		from, to, moved := u.Message.move()
+		if !moved && i < len(updates)-1 {
+			continue
+		}
+		for _, incoming := range a.hear(updates[done:i+1], me) {
+			if err := inbox.Accept(ctx, incoming); err != nil {
+				return err
+			}
+		}
+		if done = i + 1; moved {
+			if err := inbox.Moved(ctx, from, to); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (a *Adapter) whoAmI(ctx context.Context) (*models.User, error) {

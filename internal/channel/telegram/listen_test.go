@@ -24,9 +24,17 @@ type inbox struct {
 	channeltest.NoBookmarks
 	accept func(channel.Incoming) error
 	alive  func()
+	moved  func(from, to string) error
 }
 
 func (i inbox) Accept(_ context.Context, message channel.Incoming) error { return i.accept(message) }
+
+func (i inbox) Moved(_ context.Context, from, to string) error {
+	if i.moved == nil {
+		return nil
+	}
+	return i.moved(from, to)
+}
 
 func (i inbox) Alive() {
 	if i.alive != nil {
@@ -235,4 +243,36 @@ func TestAnOffsetIsNotKeptOnceItIsConfirmed(t *testing.T) {
 	})
 	requireClass(t, channel.Transient, adapter.Listen(t.Context(), inbox{}))
 	assert.EqualValues(t, 3, polls.Load())
+}
+
+func TestAPollWhoseMessageCannotBeStoredIsNoSignOfLife(t *testing.T) {
+	server, adapter := start(t)
+	server.Offer(server.Open(channeltest.Direct), object{"caption": "held back at first", "media_group_id": "a"})
+	require.ErrorIs(t, adapter.Listen(t.Context(), inbox{
+		accept: func(channel.Incoming) error { return errEnough }, alive: func() { t.Error("the back-off was reset") },
+	}), errEnough)
+}
+
+func TestAGroupsNewIDIsPassedOnBetweenItsMessages(t *testing.T) {
+	server, adapter := start(t)
+	group := server.Open(channeltest.Group)
+	server.Offer(group, object{"text": "before"})
+	supergroup := server.Migrate(group)
+	server.Offer(supergroup, object{"text": "after"})
+	var heard []string
+	listen := func(failure error) error {
+		return adapter.Listen(t.Context(), inbox{accept: func(message channel.Incoming) error {
+			if heard = append(heard, message.Text); message.Text == "after" {
+				return errEnough
+			}
+			return nil
+		}, moved: func(from, to string) error {
+			heard = append(heard, from+" "+to)
+			return failure
+		}})
+	}
+	require.ErrorIs(t, listen(io.ErrClosedPipe), io.ErrClosedPipe)
+	require.ErrorIs(t, listen(nil), errEnough)
+	move := group.Chat + " " + supergroup.Chat
+	assert.Equal(t, []string{"before", move, "before", move, move, "after"}, heard)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/go-telegram/bot/models"
@@ -32,13 +33,13 @@ type message struct {
 	Caption         string                 `json:"caption"`
 	CaptionEntities []models.MessageEntity `json:"caption_entities"`
 
-	Photo     []file `json:"photo"`
-	Animation *file  `json:"animation"`
-	Audio     *file  `json:"audio"`
-	Document  *file  `json:"document"`
-	Video     *file  `json:"video"`
-	VideoNote *file  `json:"video_note"`
-	Voice     *file  `json:"voice"`
+	// Rich comes in place of a text.
+	Rich *richBlock `json:"rich_message"`
+	media
+
+	// A group that becomes a supergroup gets a service message under each of its ids.
+	MovedTo   int64 `json:"migrate_to_chat_id"`
+	MovedFrom int64 `json:"migrate_from_chat_id"`
 
 	Sticker  *struct{ Emoji string }    `json:"sticker"`
 	Poll     *struct{ Question string } `json:"poll"`
@@ -51,8 +52,19 @@ type message struct {
 	Forwarded  json.RawMessage `json:"forward_origin"`
 	OpensTopic json.RawMessage `json:"forum_topic_created"`
 	Checklist  json.RawMessage `json:"checklist"`
-	Rich       json.RawMessage `json:"rich_message"`
 	Story      json.RawMessage `json:"story"`
+}
+
+// media holds the file of a message, or of a rich message's block.
+type media struct {
+	Photo     []file `json:"photo"`
+	Animation *file  `json:"animation"`
+	Audio     *file  `json:"audio"`
+	Document  *file  `json:"document"`
+	Video     *file  `json:"video"`
+	VideoNote *file  `json:"video_note"`
+	Voice     *file  `json:"voice"`
+	VoiceNote *file  `json:"voice_note"`
 }
 
 type file struct {
@@ -61,8 +73,8 @@ type file struct {
 	Bytes int64  `json:"file_size"`
 }
 
-// attachment returns the message's file, under a name of our making if it has none.
-func (m *message) attachment() (file, bool) {
+// attachment returns the file. One with no name gets one that is made from id.
+func (m *media) attachment(id string) (file, bool) {
 	var photo *file
 	if len(m.Photo) > 0 {
 		photo = &m.Photo[len(m.Photo)-1] // Its sizes ascend.
@@ -71,11 +83,11 @@ func (m *message) attachment() (file, bool) {
 		file *file
 		name string
 	}{
-		{photo, "photo-%d.jpg"}, {m.Animation, "animation-%d.mp4"}, {m.Audio, "audio-%d.mp3"}, {m.Video, "video-%d.mp4"},
-		{m.VideoNote, "video-%d.mp4"}, {m.Voice, "voice-%d.ogg"}, {m.Document, "file-%d"},
+		{photo, "photo-%s.jpg"}, {m.Animation, "animation-%s.mp4"}, {m.Audio, "audio-%s.mp3"}, {m.Video, "video-%s.mp4"},
+		{m.VideoNote, "video-%s.mp4"}, {cmp.Or(m.Voice, m.VoiceNote), "voice-%s.ogg"}, {m.Document, "file-%s"},
 	} {
 		if kind.file != nil {
-			return file{kind.file.ID, cmp.Or(kind.file.Name, fmt.Sprintf(kind.name, m.ID)), kind.file.Bytes}, true
+			return file{kind.file.ID, cmp.Or(kind.file.Name, fmt.Sprintf(kind.name, id)), kind.file.Bytes}, true
 		}
 	}
 	return file{}, false
@@ -97,12 +109,20 @@ func (m *message) describe() string {
 		words = "poll: " + m.Poll.Question
 	case m.Dice != nil:
 		words = fmt.Sprintf("dice %s: %d", m.Dice.Emoji, m.Dice.Value)
-	case m.Checklist != nil, m.Rich != nil, m.Story != nil:
-		words = "a checklist, story or rich message, which cannot be shown here"
+	case m.Checklist != nil, m.Story != nil:
+		words = "a checklist or story, which cannot be shown here"
 	default:
 		return ""
 	}
 	return "[" + strings.TrimSpace(words) + "]"
+}
+
+// move returns the old and the new id of a group, if m says that it has become a supergroup.
+func (m *message) move() (from, to string, moved bool) {
+	if m == nil || m.MovedFrom == 0 && m.MovedTo == 0 || m.Chat.ID == 0 {
+		return "", "", false
+	}
+	return strconv.FormatInt(cmp.Or(m.MovedFrom, m.Chat.ID), 10), strconv.FormatInt(cmp.Or(m.MovedTo, m.Chat.ID), 10), true
 }
 
 func fullName(first, last string) string { return strings.TrimSpace(first + " " + last) }
