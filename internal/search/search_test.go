@@ -82,12 +82,20 @@ func (r *rig) hits(text string, filter store.SearchFilter, limit int) []store.Hi
 	query, err := Parse(text)
 	require.NoError(r.t, err)
 	for began := time.Now(); ; {
+		asked := time.Now()
 		hits, behind, err := r.Search(r.t.Context(), query, filter, limit)
 		require.NoError(r.t, err, text)
 		if !behind {
 			return hits
 		}
 		require.Less(r.t, time.Since(began), time.Minute)
+		// On a busy machine, no search may have the time for a huge entry. That is left to the loop, which is played here.
+		if time.Since(asked) >= catchUpLimit {
+			due, err := r.store.GenerationsDue(r.t.Context(), 0, 0, dueAtOnce)
+			require.NoError(r.t, err)
+			_, err = r.updateAll(r.t.Context(), due)
+			require.NoError(r.t, err)
+		}
 	}
 }
 
