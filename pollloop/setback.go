@@ -71,6 +71,7 @@ func (f modelFault) Error() string {
 		provider.RateLimited:    "the model API is rate-limiting requests",
 		provider.Unavailable:    "the model API is unavailable",
 		provider.Poisoned:       "the model API refuses the conversation",
+		provider.Declined:       "the model API declined to answer, under a usage policy",
 		provider.SessionMissing: "the session cannot be resumed",
 		provider.SessionHeld:    "another process holds the session",
 		provider.Refused:        "the agent's CLI refused the message",
@@ -100,7 +101,7 @@ func (f modelFault) decide(sofar store.Setbacks, outageLimit time.Duration) verd
 	switch {
 	case f.Class == provider.Interrupted:
 		return retryCrash(f, sofar)
-	case f.Class == provider.Rejected, f.Class == provider.Refused:
+	case f.Class == provider.Rejected, f.Class == provider.Refused, f.Class == provider.Declined:
 		return verdict{failure: f.Error()}
 	case sofar.Rescued && f.Class == provider.Poisoned:
 		return verdict{poison: true, failure: f.Error() + ", also in a fresh session, so this message or the work that it asks for " +

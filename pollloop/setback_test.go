@@ -67,6 +67,7 @@ func TestAStallIsToldAndRetriedOnceWithARescueOnlyForASlowResume(t *testing.T) {
 func TestWhatNoRetryCuresEndsTheTurnAtOnce(t *testing.T) {
 	for says, cause := range map[string]setback{
 		"turn limit": lostFor(runstate.TurnLimit), "operator": lostFor(runstate.Operator), "rejected": modelFailure(provider.Rejected),
+		"usage policy": modelFailure(provider.Declined),
 	} {
 		assert.Contains(t, cause.decide(store.Setbacks{}, testOutageLimit).failure, says)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/google/uuid"
 
 	"hubkeeper/internal/envelope"
-	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
 )
@@ -57,8 +56,8 @@ func (d *driver) takeTurn(ctx context.Context) error {
 // suffer ends a turn, or puts it off, after a setback.
 func (d *driver) suffer(ctx context.Context, turn *store.Turn, cause setback) error {
 	if fault, ok := cause.(modelFault); ok && fault.Class.Outage() {
-		// The CLI only saw the gateway refuse. The ledger knows whether that was for the budget.
-		if hold, isHeld := d.opts.Ledger.Hold(turn.Agent.Name); isHeld && hold.Cause == string(runstate.BudgetSpent) {
+		// The CLI only saw the gateway refuse. The ledger knows whether that was for the budget, or for a cap that passes for a rate limit.
+		if hold, isHeld := d.opts.Ledger.Hold(turn.Agent.Name); isHeld && hold.Cause != string(fault.Class) {
 			cause = held{hold}
 		}
 	}

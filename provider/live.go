@@ -191,6 +191,8 @@ const (
 	Interrupted FailureClass = "interrupted"
 	// Refused means that the CLI itself would not take the prompt, such as one past its input limit.
 	Refused FailureClass = "refused"
+	// Declined means that a usage policy stopped the turn. It may stop later ones too, but only a person may decide to go on.
+	Declined FailureClass = "declined"
 	// Rejected is any other refusal, such as an unknown model. Neither waiting nor rotating cures it.
 	Rejected FailureClass = "rejected"
 )

@@ -101,6 +101,20 @@ func TestSpendBudgetStopsARunawayTurnAndHoldsIt(t *testing.T) {
 	assertNothingSpent(t, h)
 }
 
+func TestSpendCapOfATierIsABillingFault(t *testing.T) {
+	t.Parallel()
+	h := hubtest.New(t, func(context.Context, *scripted.Request) scripted.Reply {
+		reply := scripted.Fail(http.StatusTooManyRequests, "rate_limit_error", "You have reached your API usage limits")
+		reply.ErrorDetail = "enforced_spend_limit_reached"
+		return reply
+	})
+	h.Serve()
+	notice := awaitNotice(t, h, h.Post("ops", "hello"))
+	assert.Contains(t, notice, "billing")
+	assert.Contains(t, notice, "You have reached your API usage limits")
+	assert.Len(t, requestsHolding(h, "hello"), 1, "the CLI does not try again")
+}
+
 func TestSpendBreakerHoldsTurnsAndClosesByItself(t *testing.T) {
 	t.Parallel()
 	var paid atomic.Bool

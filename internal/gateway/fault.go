@@ -10,6 +10,7 @@ import (
 
 	"hubkeeper/internal/lazy"
 	"hubkeeper/internal/plaintext"
+	"hubkeeper/provider"
 )
 
 // FaultClass is a kind of trouble with the model API. The values are stable: metrics carry them.
@@ -17,13 +18,13 @@ type FaultClass string
 
 // The classes of Fault.
 const (
-	KeyRefused  FaultClass = "key_refused"
-	Billing     FaultClass = "billing"
-	RateLimited FaultClass = "rate_limited"
+	KeyRefused  = FaultClass(provider.KeyRefused)
+	Billing     = FaultClass(provider.Billing)
+	RateLimited = FaultClass(provider.RateLimited)
 	// Unavailable covers an API that cannot be reached, too.
-	Unavailable FaultClass = "unavailable"
+	Unavailable = FaultClass(provider.Unavailable)
 	// Rejected is about one request, such as its model or its history.
-	Rejected FaultClass = "rejected"
+	Rejected = FaultClass(provider.Rejected)
 )
 
 // FaultClasses lists every class.
@@ -36,11 +37,12 @@ func (c FaultClass) OfAccount() bool { return c == KeyRefused || c == Billing }
 
 const maxFaultMessage = 300
 
-// The Messages API gives these the status and type of any bad request, so only their words tell them apart. A rejection can
-// quote the request, so the words count only at the start of the message.
+// A rejection can quote the request, and these open the breaker, so the words count only at the start of a message.
+const sentenceStart = `(?i)^((this|your) |you(r \w+)? ha(ve|s) )?`
+
 var (
-	billingText = lazy.Regexp(`(?i)^(your )?(credit balance|budget has been exceeded)|^you(r \w+)? ha(ve|s) (reached|exceeded) [\w ]*(usage limit|spend(ing)? limit|quota)`)
-	keyText     = lazy.Regexp(`(?i)^(this|your) organization has been disabled`)
+	billingText = lazy.Regexp(sentenceStart + `(` + provider.BillingWords + `)`)
+	keyText     = lazy.Regexp(sentenceStart + `(` + provider.KeyWords + `)`)
 )
 
 // Fault is an error from the model API.
@@ -50,7 +52,7 @@ type Fault struct {
 	Status int
 	// Message is one line, with no key in it.
 	Message string
-	// RetryAfter is how long the API asked its client to wait, if it said so in seconds.
+	// RetryAfter is how long the API asked its client to wait, if it did.
 	RetryAfter time.Duration
 }
 
@@ -69,6 +71,8 @@ type apiError struct {
 	Message string `json:"message"`
 	// Code is a word, or from some proxies a number.
 	Code any `json:"code"`
+	// Details is an object, or from some proxies a string.
+	Details any `json:"details"`
 }
 
 func (u upstream) unreachable(err error) *Fault {
@@ -90,18 +94,18 @@ func (u upstream) fault(status int, cause apiError) *Fault {
 
 func (d *dialect) classOf(status int, cause apiError) FaultClass {
 	code, _ := cause.Code.(string)
-	if class := cmp.Or(d.classes[code], d.classes[cause.Type]); class != "" {
+	details, _ := cause.Details.(object)
+	detail, _ := details["error_code"].(string)
+	if class := cmp.Or(d.classes[detail], d.classes[code], d.classes[cause.Type]); class != "" {
 		return class
 	}
-	switch {
-	case status == http.StatusPaymentRequired, status == http.StatusBadRequest && billingText().MatchString(cause.Message):
+	switch class := provider.StatusClass(status); {
+	case class == provider.Billing, status == http.StatusBadRequest && billingText().MatchString(cause.Message):
 		return Billing
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, keyText().MatchString(cause.Message):
+	case keyText().MatchString(cause.Message):
 		return KeyRefused
-	case status == http.StatusTooManyRequests:
-		return RateLimited
-	case status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusConflict:
-		return Rejected
+	case class.Outage():
+		return FaultClass(class)
 	}
-	return Unavailable
+	return Rejected
 }

@@ -20,7 +20,8 @@ var messagesAPI = dialect{
 	keyHeader:        "X-Api-Key",
 	vendorDomain:     ".anthropic.com", foreignKeys: []string{"sk-proj-", "sk-svcacct-"},
 
-	classes:    map[string]FaultClass{"billing_error": Billing, "rate_limit_error": RateLimited},
+	// A tier's monthly cap comes as a rate limit, with a code in its details.
+	classes:    map[string]FaultClass{"billing_error": Billing, "enforced_spend_limit_reached": Billing, "rate_limit_error": RateLimited},
 	overBudget: ownError{http.StatusPaymentRequired, "billing_error"},
 	errorBody: func(errType, message string) object {
 		return object{"type": "error", "error": object{"type": errType, "message": message}}
@@ -35,11 +36,23 @@ var messagesAPI = dialect{
 }
 
 type messageUsage struct {
-	Input      int64  `json:"input_tokens"`
-	Output     int64  `json:"output_tokens"`
-	CacheRead  int64  `json:"cache_read_input_tokens"`
-	CacheWrite int64  `json:"cache_creation_input_tokens"`
-	Speed      string `json:"speed"`
+	messageCounts
+	Speed string `json:"speed"`
+	// Iterations are the model calls so far, if the response took several. The counts above leave out an advisor's and a compaction's.
+	Iterations []messageIteration `json:"iterations"`
+}
+
+type messageIteration struct {
+	messageCounts
+	Type  string `json:"type"`
+	Model string `json:"model"`
+}
+
+type messageCounts struct {
+	Input      int64 `json:"input_tokens"`
+	Output     int64 `json:"output_tokens"`
+	CacheRead  int64 `json:"cache_read_input_tokens"`
+	CacheWrite int64 `json:"cache_creation_input_tokens"`
 	Lifetimes  struct {
 		Hour int64 `json:"ephemeral_1h_input_tokens"`
 	} `json:"cache_creation"`
@@ -95,19 +108,50 @@ func (r *reading) takeMessageEvent(data []byte) (output bool) {
 
 func (r *reading) takeMessage(message wireMessage) {
 	r.model = cmp.Or(message.Model, r.model)
-	usage, tokens := message.Usage, &r.tokens
+	usage := message.Usage
 	if usage == nil {
 		return
 	}
-	raise(&tokens.Input, usage.Input)
-	raise(&tokens.Output, usage.Output)
-	raise(&tokens.CacheRead, usage.CacheRead)
-	// The sum of cache writes and their split may come in different events.
-	written := tokens.CacheWrite5m + tokens.CacheWrite1h
-	raise(&written, usage.CacheWrite)
-	raise(&tokens.CacheWrite1h, usage.Lifetimes.Hour)
-	tokens.CacheWrite5m = max(written-tokens.CacheWrite1h, 0)
+	usage.raise(&r.tokens)
+	if len(usage.Iterations) > 0 {
+		r.takeIterations(usage.Iterations)
+	}
 	if usage.Speed == fastMode {
 		r.mode = fastMode
 	}
+}
+
+func (r *reading) takeIterations(iterations []messageIteration) {
+	var own messageCounts
+	r.advisors = nil
+	for _, iteration := range iterations {
+		switch model := cmp.Or(iteration.Model, r.model); {
+		case iteration.Type == "advisor_message":
+			advisor := Usage{Model: model}
+			iteration.raise(&advisor.Tokens)
+			r.advisors = append(r.advisors, advisor)
+		case model == r.model:
+			own.add(iteration.messageCounts)
+		}
+	}
+	own.raise(&r.tokens)
+}
+
+func (c *messageCounts) add(more messageCounts) {
+	c.Input += more.Input
+	c.Output += more.Output
+	c.CacheRead += more.CacheRead
+	c.CacheWrite += more.CacheWrite
+	c.Lifetimes.Hour += more.Lifetimes.Hour
+}
+
+func (c *messageCounts) raise(tokens *Tokens) {
+	raise(&tokens.Input, c.Input)
+	raise(&tokens.Output, c.Output)
+	raise(&tokens.CacheRead, c.CacheRead)
+	// The sum of cache writes and their split may come in different events.
+	written := tokens.CacheWrite5m + tokens.CacheWrite1h
+	raise(&written, c.CacheWrite)
+	raise(&tokens.CacheWrite1h, c.Lifetimes.Hour)
+	tokens.CacheWrite5m = max(written-tokens.CacheWrite1h, 0)
 }

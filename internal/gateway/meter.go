@@ -10,6 +10,8 @@ type Meter interface {
 // Outcome is how one request ended. It is zero if the run left before the API had the request.
 type Outcome struct {
 	Usage Usage
+	// Advisors has what other models, which the API consulted for this response, were billed for.
+	Advisors []Usage
 	// Accepted means that the API answered with success, so the key and its billing work.
 	Accepted bool
 	Fault    *Fault

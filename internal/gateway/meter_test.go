@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -147,7 +148,11 @@ func TestRequestsAndProbesClassifyFaultsAlike(t *testing.T) {
 		{400, "You have reached your specified API usage limits.", Billing},
 		{400, "You have reached your specified workspace API usage limits.", Billing},
 		{400, "tools.0.name: billing quota, credit balance: not permitted", Rejected},
+		{400, "Billing hard limit has been reached", Billing},
+		{400, "Budget has been exceeded! Current cost: 11", Billing},
+		{400, "Unexpected value: Your credit balance is too low", Rejected},
 		{404, "model: opus", Rejected},
+		{413, "Request exceeds the maximum size", Rejected},
 		{429, "You have exceeded your per-minute quota", RateLimited},
 		{529, "Overloaded", Unavailable},
 	} {
@@ -165,6 +170,45 @@ func TestRequestsAndProbesClassifyFaultsAlike(t *testing.T) {
 		assert.Equal(t, c.want.OfAccount(), got.header.Get(shouldRetry) == "false")
 		assert.Equal(t, fault, b.gate.gateway.Probe(t.Context(), b.gate.run.Agent))
 	}
+}
+
+func TestAMonthlyCapIsNoRateLimit(t *testing.T) {
+	for details, want := range map[string]FaultClass{
+		`{"error_code":"enforced_spend_limit_reached"}`: Billing, `{"error_code":"other"}`: RateLimited, `"a proxy's words"`: RateLimited,
+	} {
+		b := newBed(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusTooManyRequests)
+			_, _ = io.WriteString(w, `{"type":"error","error":{"details":`+details+`,"type":"rate_limit_error","message":"no more"}}`)
+		}).URL)
+		got := b.do(b.post(messagesPath, "{}"))
+		fault := &Fault{Class: want, Status: http.StatusTooManyRequests, Message: "no more"}
+		assert.Equal(t, fault, b.outcome().Fault, details)
+		assert.Equal(t, want == Billing, got.header.Get(shouldRetry) == "false", details)
+		assert.Equal(t, fault, b.gate.gateway.Probe(t.Context(), b.gate.run.Agent), details)
+	}
+}
+
+func TestRetryAfterMayBeADate(t *testing.T) {
+	b := newBed(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
+		w.WriteHeader(http.StatusTooManyRequests)
+	}).URL)
+	b.do(b.post(messagesPath, "{}"))
+	assert.InDelta(t, 60, b.outcome().Fault.RetryAfter.Minutes(), 2)
+}
+
+func TestEveryIterationOfAResponseIsCountedOnce(t *testing.T) {
+	const delta = "event: message_delta\ndata: " + `{"usage":{"input_tokens":400,"output_tokens":30,"iterations":[` +
+		`{"type":"compaction","input_tokens":9000,"output_tokens":100},{"type":"message","input_tokens":400,"output_tokens":10},` +
+		`{"type":"advisor_message","model":"wiser","input_tokens":800,"output_tokens":1600,"cache_creation_input_tokens":7,"cache_creation":null},` +
+		`{"type":"message","input_tokens":1300,"cache_read_input_tokens":400,"output_tokens":20}]}}` + "\n\n"
+	r := reading{dialect: &messagesAPI, streamed: true}
+	r.feed([]byte(startEvent + delta + delta + endEvents))
+	assert.Equal(t, Outcome{
+		Accepted: true,
+		Usage:    Usage{Model: "served", Tokens: Tokens{Input: 10700, Output: 130, CacheRead: 400, CacheWrite5m: 17, CacheWrite1h: 19}},
+		Advisors: []Usage{{Model: "wiser", Tokens: Tokens{Input: 800, Output: 1600, CacheWrite5m: 7}}},
+	}, r.outcome(upstream{}, new(sentBody)))
 }
 
 func TestProbeAsksForOneToken(t *testing.T) {

@@ -12,10 +12,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"hubkeeper/internal/agent"
 	"hubkeeper/internal/lazy"
+	"hubkeeper/internal/retryafter"
 )
 
 const (
@@ -181,9 +181,7 @@ func (u upstream) screen(response *http.Response) (*Fault, error) {
 	response.Body = io.NopCloser(strings.NewReader(body))
 	response.Header.Set("Content-Length", strconv.Itoa(len(body)))
 	fault := u.refusal(response.StatusCode, raw)
-	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {
-		fault.RetryAfter = time.Duration(seconds) * time.Second
-	}
+	fault.RetryAfter = retryafter.In(response.Header)
 	return fault, nil
 }
 

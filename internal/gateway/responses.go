@@ -20,12 +20,16 @@ var responsesAPI = dialect{
 	keyHeader: "Authorization", keyPrefix: "Bearer ",
 	vendorDomain: ".openai.com", foreignKeys: []string{"sk-ant-"},
 
-	// A spent quota comes as a 429, a model that the key may not use as a 403, and any of these inside a stream.
+	// A spent quota comes as a 429, a model that the key may not use or a blocked conversation as a 403, and any of these inside a stream.
 	classes: map[string]FaultClass{
 		"insufficient_quota": Billing, "credit_balance_exhausted": Billing, "organization_usage_limit_exceeded": Billing,
 		"organization_spend_limit_exceeded": Billing, "project_spend_limit_exceeded": Billing, "api_key_spend_limit_exceeded": Billing,
-		"invalid_api_key": KeyRefused, "rate_limit_exceeded": RateLimited,
-		"model_not_found": Rejected, "context_length_exceeded": Rejected, "invalid_prompt": Rejected, "invalid_image": Rejected,
+		"billing_hard_limit_reached": Billing, "invalid_api_key": KeyRefused, "rate_limit_exceeded": RateLimited,
+		"model_not_found": Rejected, "context_length_exceeded": Rejected,
+		"invalid_prompt": Rejected, "cyber_policy": Rejected, "bio_policy": Rejected, "content_policy_violation": Rejected,
+		"misalignment_policy_violation": Rejected, "inference_hook_denied": Rejected,
+		"invalid_image": Rejected, "invalid_base64_image": Rejected, "image_parse_error": Rejected, "image_too_large": Rejected,
+		"unsupported_image_media_type": Rejected,
 	},
 	overBudget: ownError{http.StatusTooManyRequests, "insufficient_quota"},
 	errorBody: func(errType, message string) object {

@@ -98,9 +98,11 @@ func TestEachEndingOfAResponseIsSettled(t *testing.T) {
 		strings.Replace(completedData, "default", "priority", 1):     {Accepted: true, Usage: Usage{Model: "served:fast", Tokens: counted}},
 		deltaData: {Accepted: true, Usage: Usage{Model: "served", Estimated: true, Tokens: Tokens{Input: 100, Output: 2}}},
 		`data: {"type":"response.failed","response":{"error":{"code":"insufficient_quota","message":"spent"}}}` + "\n": failed(Billing, "spent"),
-		`data: {"type":"response.failed"}` + "\n":                                     failed(Unavailable, "the response failed"),
-		`data: {"type":"error","code":"rate_limit_exceeded","message":"slow"}` + "\n": failed(RateLimited, "slow"),
-		`data: {"type":"error","error":{"code":500,"message":"broken"}}` + "\n":       failed(Unavailable, "broken"),
+		`data: {"type":"error","code":"cyber_policy","message":"no"}` + "\n":                                           failed(Rejected, "no"),
+		`data: {"type":"error","code":"image_too_large","message":"big"}` + "\n":                                       failed(Rejected, "big"),
+		`data: {"type":"response.failed"}` + "\n":                                                                      failed(Unavailable, "the response failed"),
+		`data: {"type":"error","code":"rate_limit_exceeded","message":"slow"}` + "\n":                                  failed(RateLimited, "slow"),
+		`data: {"type":"error","error":{"code":500,"message":"broken"}}` + "\n":                                        failed(Unavailable, "broken"),
 	} {
 		b := newBed(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
@@ -122,6 +124,9 @@ func TestOpenAIsFaultsAreClassifiedAlikeForRequestsAndProbes(t *testing.T) {
 	}{
 		{401, "invalid_api_key", KeyRefused},
 		{403, "model_not_found", Rejected},
+		{403, "misalignment_policy_violation", Rejected},
+		{403, "inference_hook_denied", Rejected},
+		{400, "billing_hard_limit_reached", Billing},
 		{429, "rate_limit_exceeded", RateLimited},
 		{429, "insufficient_quota", Billing},
 		{429, "project_spend_limit_exceeded", Billing},

@@ -23,6 +23,7 @@ type reading struct {
 
 	model       string
 	tokens      Tokens
+	advisors    []Usage
 	outputBytes int64
 	failure     *apiError
 	// mode, if set, costs more, so it gives the model a name of its own to price.
@@ -72,7 +73,7 @@ func raise(count *int64, to int64) { *count = min(max(*count, to), maxTokens) }
 
 // outcome fills in from sizes what the response did not say.
 func (r *reading) outcome(api upstream, request *sentBody) Outcome {
-	outcome := Outcome{Accepted: r.failure == nil, Usage: Usage{Model: r.model, Estimated: !r.counted, Tokens: r.tokens}}
+	outcome := Outcome{Accepted: r.failure == nil, Advisors: r.advisors, Usage: Usage{Model: r.model, Estimated: !r.counted, Tokens: r.tokens}}
 	usage := &outcome.Usage
 	if r.failure != nil {
 		outcome.Fault = api.fault(http.StatusOK, *r.failure)

@@ -50,7 +50,7 @@ func newCounters(registry prometheus.Registerer) counters {
 		texts(runstate.DiskFull, runstate.HostFault, runstate.RescuesSpent, runstate.Cancelled, runstate.BudgetSpent, runstate.CheckFailed),
 		texts(runner.EngineDown, runner.ImageMissing, runner.ShimUnusable, runner.StartRefused, runner.Unschedulable, runner.OverQuota, runner.NetworkOpen),
 		texts(provider.KeyRefused, provider.Billing, provider.RateLimited, provider.Unavailable, provider.Poisoned,
-			provider.SessionMissing, provider.SessionHeld, provider.Interrupted, provider.Refused, provider.Rejected))
+			provider.SessionMissing, provider.SessionHeld, provider.Interrupted, provider.Refused, provider.Declined, provider.Rejected))
 	rotations := texts(store.ReasonSize, store.ReasonAge, store.ReasonManual, store.ReasonImport, store.ReasonRestore, store.ReasonCLI,
 		store.ReasonMissing, store.ReasonPoisoned, store.ReasonSlow, store.ReasonFresh, store.ReasonProvider, store.ReasonLost)
 	return counters{

@@ -87,6 +87,8 @@ func help(cause runstate.Cause, s store.Situation) string {
 		return "Another CLI has the session open, perhaps in `hubkeeper shell " + s.Name + "`. End it, or `hubkeeper rotate " + s.Name + "`."
 	case string(provider.Refused):
 		return "The CLI will not take that message as it is. If it is too long, send it with `hubkeeper send --file`."
+	case string(provider.Declined):
+		return "Later messages may be declined too. Review the conversation. If it should go on, `hubkeeper rotate " + s.Name + "` gives it a fresh session."
 	case string(provider.Rejected):
 		return "Check HUBKEEPER_MODEL with `hubkeeper doctor`, then " + retry + "."
 	default:

@@ -72,6 +72,7 @@ func TestEachWaitHasItsCauseLevelAndCommand(t *testing.T) {
 		{failedBy("out_of_memory", time.Minute), Warning, "out_of_memory", "next message", "hubkeeper retry M"},
 		{failedBy("out_of_memory", 2*time.Hour), OK, "out_of_memory", "next message", "HUBKEEPER_MEMORY_LIMIT"},
 		{failedBy(runstate.Cause(runstate.Operator), time.Minute), OK, "asleep", "next message", ""},
+		{failedBy("declined", time.Minute), Warning, "declined", "next message", "hubkeeper rotate ops"},
 		{failedBy("key_refused", time.Minute), Warning, "key_refused", "next message", "hubkeeper retry M"},
 		{failedBy(runstate.CheckFailed, time.Minute), Warning, "check_failed", "next message", "hubkeeper shell ops"},
 		{heldBy("unschedulable"), Trouble, "unschedulable", "8s", "Add a node"},

@@ -14,7 +14,11 @@ var messagesAPI = api{
 	sessionHeader: "X-Claude-Code-Session-Id",
 	wrongKey:      Fail(http.StatusUnauthorized, "authentication_error", "invalid x-api-key"),
 	errorBody: func(r Reply) object {
-		return object{"type": "error", "error": object{"type": r.ErrorType, "message": r.ErrorMessage}}
+		cause := object{"type": r.ErrorType, "message": r.ErrorMessage}
+		if r.ErrorDetail != "" {
+			cause["details"] = object{"error_code": r.ErrorDetail}
+		}
+		return object{"type": "error", "error": cause}
 	},
 }
 
@@ -31,7 +35,10 @@ func serveTokenCount(w http.ResponseWriter, r *http.Request) {
 }
 
 func (r Reply) stopReason() string {
-	if r.Tool != "" {
+	switch {
+	case r.Declined:
+		return "refusal"
+	case r.Tool != "":
 		return "tool_use"
 	}
 	return "end_turn"

@@ -3,6 +3,7 @@ package scripted
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"net/http"
 )
 
@@ -21,7 +22,9 @@ func (r Reply) responsesError() object {
 
 func (r Reply) messageItem(id string, content ...object) object {
 	phase := "final_answer"
-	if r.Tool != "" {
+	if r.Partial {
+		phase = "partial_answer"
+	} else if r.Tool != "" {
 		phase = "commentary"
 	}
 	return object{"type": "message", "id": id, "role": "assistant", "phase": phase, "content": content}
@@ -36,10 +39,14 @@ func (c *responsesCall) ended(r Reply, id string, output []object) object {
 	}
 	usage := r.usage()
 	input := usage.InputTokens + usage.CacheReadTokens + usage.CacheWriteTokens
-	return object{"id": id, "model": c.Model, "status": "completed", "error": nil, "output": output, "usage": object{
+	response := object{"id": id, "model": c.Model, "status": "completed", "error": nil, "output": output, "usage": object{
 		"input_tokens": input, "output_tokens": usage.OutputTokens, "total_tokens": input + usage.OutputTokens,
 		"input_tokens_details": object{"cached_tokens": usage.CacheReadTokens, "cache_write_tokens": usage.CacheWriteTokens},
 	}}
+	if r.Declined {
+		response["status"], response["incomplete_details"] = "incomplete", object{"reason": "content_filter"}
+	}
+	return response
 }
 
 func (c *responsesCall) whole(r Reply) object {
@@ -82,5 +89,6 @@ func (c *responsesCall) stream(ctx context.Context, events eventStream, r Reply)
 		sendItem("done", item)
 		output = append(output, item)
 	}
-	events.send("response.completed", object{"response": c.ended(r, id, output)})
+	response := c.ended(r, id, output)
+	events.send(fmt.Sprint("response.", response["status"]), object{"response": response})
 }

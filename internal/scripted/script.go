@@ -46,6 +46,10 @@ type Reply struct {
 	Text string
 	// RawText replaces Text with a JSON string literal that is sent verbatim, such as one with a lone surrogate.
 	RawText string
+	// Partial makes the text part of the answer, though a tool call follows. Only the Responses API can say so.
+	Partial bool
+	// Declined has the vendor's filter end the response after its text.
+	Declined bool
 
 	// Tool is named as Claude Code names it. For Codex, Bash and the supervisor's tools are translated, and any other
 	// name is called as it is, such as view_image.
@@ -57,6 +61,8 @@ type Reply struct {
 	Status                  int
 	ErrorType, ErrorMessage string
 	RetryAfter              time.Duration
+	// ErrorDetail is the code in a Messages API error's details.
+	ErrorDetail string
 
 	// Usage is nominal when left zero, so that a long history does not make the CLI compact it.
 	Usage Usage

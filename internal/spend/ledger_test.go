@@ -103,6 +103,14 @@ func TestBudgetIsSharedByHostsAndLiftsAtMidnight(t *testing.T) {
 	assert.Equal(t, []any{"2030-05-02", store.Dollar, 2 * store.Dollar}, []any{days[0].Day, days[0].Cost, days[1].Cost})
 }
 
+func TestAnAdvisorIsChargedAtItsOwnPrice(t *testing.T) {
+	l := open(t, testdb.Store(t), "a", Agent{})
+	advised := oneDollar
+	advised.Advisors = []gateway.Usage{{Model: "claude-sonnet-4-6", Tokens: gateway.Tokens{Output: 1e5}}}
+	require.NoError(t, request(l, "c", advised))
+	assert.InDelta(t, 2.5, l.Agents()[0].TodayUSD, 1e-9)
+}
+
 func TestUnpricedTokensCostNoKnownSumButSpendTheBudget(t *testing.T) {
 	db := testdb.Store(t)
 	l := open(t, db, "a", Agent{BudgetUSD: 15})

@@ -51,6 +51,9 @@ func (l *Ledger) settle(a *account, key store.SpendKey, outcome gateway.Outcome)
 	if outcome.Usage.Total() > 0 {
 		l.charge(a, key, outcome.Usage)
 	}
+	for _, usage := range outcome.Advisors {
+		l.charge(a, key, usage)
+	}
 	if outcome.Fault != nil {
 		l.noteFault(a, outcome.Fault)
 	} else if outcome.Accepted {

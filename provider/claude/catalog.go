@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"hubkeeper/provider"
+	"hubkeeper/provider/internal/jsonl"
 	"hubkeeper/provider/internal/sessionfile"
 )
 
@@ -76,7 +77,7 @@ func (f *finding) inProject(dir string, entries []fs.DirEntry) {
 
 // sessionIDOf returns the id that a transcript is named after, or nothing.
 func sessionIDOf(path string) string {
-	if id, found := strings.CutSuffix(filepath.Base(path), extension); found && wireIsUUID(id) {
+	if id, found := strings.CutSuffix(filepath.Base(path), extension); found && sessionfile.IsID(id) {
 		return id
 	}
 	return ""
@@ -131,5 +132,5 @@ func readSmallJSON(path string, value any) error {
 		return err
 	}
 	defer file.Close()
-	return json.UnmarshalRead(io.LimitReader(file, nameLimit), value, wireOptions)
+	return json.UnmarshalRead(io.LimitReader(file, nameLimit), value, jsonl.Lenient)
 }

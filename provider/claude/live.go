@@ -9,6 +9,8 @@ import (
 	"github.com/google/uuid"
 
 	"hubkeeper/provider"
+	"hubkeeper/provider/internal/jsonl"
+	"hubkeeper/provider/internal/sessionfile"
 )
 
 // liveSettings outrank any settings file that the agent can write. Left alone, the CLI deletes
@@ -25,7 +27,7 @@ func (Provider) Start(ctx context.Context, options provider.Options, launch prov
 		id, flag = uuid.NewString(), "--session-id"
 	}
 	// The CLI would take anything else for a path, a title or a flag.
-	if !wireIsUUID(id) {
+	if !sessionfile.IsID(id) {
 		return nil, fmt.Errorf("cannot resume session %q: its id is not a UUID", id)
 	}
 	command := liveCommand(options, flag, id)
@@ -82,9 +84,6 @@ func liveMCPConfig(servers map[string]provider.MCPServer) (string, error) {
 			configs[name] = wireObject{"type": "http", "url": server.URL, "headers": server.Headers}
 		}
 	}
-	encoded, err := json.Marshal(wireObject{"mcpServers": configs}, wireOptions)
+	encoded, err := json.Marshal(wireObject{"mcpServers": configs}, jsonl.Lenient)
 	return string(encoded), err
 }
-
-// wireIsUUID accepts only the hyphenated form, since an id becomes a file name.
-func wireIsUUID(id string) bool { return len(id) == len(uuid.Nil.String()) && uuid.Validate(id) == nil }

@@ -4,25 +4,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"hubkeeper/provider"
 	"hubkeeper/provider/internal/jsonl"
+	"hubkeeper/provider/internal/sessionfile"
+	"hubkeeper/provider/internal/wire"
 )
-
-const (
-	// wireMaxListed bounds the open tool calls and the background tasks that are reported.
-	wireMaxListed = 1024
-	wireMaxID     = 256
-	// wireMaxDuration keeps a declared time from overflowing.
-	wireMaxDuration = 24 * time.Hour
-)
-
-// wireOptions turn lone surrogates and invalid UTF-8 into U+FFFD, in both directions.
-var wireOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // wireDecoder turns the CLI's output into events. The agent can write there too, so nothing in it is trusted.
 type wireDecoder struct {
@@ -86,6 +76,7 @@ type wireResult struct {
 	Result         string   `json:"result"`
 	Errors         []string `json:"errors"`
 	Status         int      `json:"api_error_status"`
+	StopReason     string   `json:"stop_reason"`
 	TerminalReason string   `json:"terminal_reason"`
 	PromptIDs      []string `json:"user_message_uuids"`
 }
@@ -126,7 +117,7 @@ type wireControlRequest struct {
 // wireHandle calls handle if line has the shape that it takes.
 func wireHandle[T any](line []byte, handle func(T)) {
 	var message T
-	if json.Unmarshal(line, &message, wireOptions) == nil {
+	if json.Unmarshal(line, &message, jsonl.Lenient) == nil {
 		handle(message)
 	}
 }
@@ -135,7 +126,7 @@ func (d *wireDecoder) emit(event provider.Event) { d.session.events <- event }
 
 func (d *wireDecoder) decode(line []byte) {
 	var envelope wireEnvelope
-	if json.Unmarshal(line, &envelope, wireOptions) != nil || envelope.Type == "" {
+	if json.Unmarshal(line, &envelope, jsonl.Lenient) != nil || envelope.Type == "" {
 		return
 	}
 	if !d.ready {
@@ -159,7 +150,7 @@ func (d *wireDecoder) decode(line []byte) {
 	case "control_request":
 		var request wireControlRequest
 		// Even one of another shape needs its answer.
-		if json.Unmarshal(line, &request, wireOptions) != nil {
+		if json.Unmarshal(line, &request, jsonl.Lenient) != nil {
 			wireHandle(line, func(r wireRequestID) { request = wireControlRequest{RequestID: r.RequestID} })
 		}
 		d.serve(request)
@@ -181,7 +172,7 @@ func (d *wireDecoder) system(envelope wireEnvelope, line []byte) {
 }
 
 func (d *wireDecoder) follow(sessionID string) {
-	if sessionID != d.sessionID && wireIsUUID(sessionID) {
+	if sessionID != d.sessionID && sessionfile.IsID(sessionID) {
 		d.sessionID = sessionID
 		d.emit(provider.SessionChanged{ID: sessionID})
 	}
@@ -204,14 +195,14 @@ func (d *wireDecoder) assistant(m wireMessage) {
 	}
 	d.emit(provider.Output{})
 	for _, block := range m.Message.Content {
-		if block.Type != "tool_use" || len(block.ID) > wireMaxID || len(d.openTools) == wireMaxListed {
+		if block.Type != "tool_use" || len(block.ID) > wire.MaxID || len(d.openTools) == wire.MaxListed {
 			continue
 		}
-		started := provider.ToolStarted{ID: block.ID, Name: wireOneLine(block.Name), Subject: wireOneLine(jsonl.Subject(jsonl.Value(block.Input)))}
+		started := provider.ToolStarted{ID: block.ID, Name: wire.OneLine(block.Name), Subject: wire.OneLine(jsonl.Subject(jsonl.Value(block.Input)))}
 		if block.Name == "Bash" {
 			wireHandle(block.Input, func(input wireBashInput) {
 				ms, _ := strconv.ParseFloat(strings.Trim(string(input.Timeout), `"`), 64) // What is no number declares no timeout.
-				started.Timeout = wireDuration(ms)
+				started.Timeout = wire.Duration(ms)
 			})
 		}
 		d.openTools = append(d.openTools, wireOpenTool{block.ID, ofSubAgent})
@@ -281,22 +272,15 @@ func (d *wireDecoder) lifecycle(l wireLifecycle) {
 }
 
 func (d *wireDecoder) retry(r wireRetry) {
-	d.emit(provider.Retrying{Attempt: r.Attempt, Delay: wireDuration(r.DelayMS), Failure: r.failure()})
+	d.emit(provider.Retrying{Attempt: r.Attempt, Delay: wire.Duration(r.DelayMS), Failure: r.failure()})
 }
 
 func (d *wireDecoder) tasks(list wireTasks) {
 	var descriptions []string
 	for _, task := range list.Tasks {
-		if !task.Ambient && len(descriptions) < wireMaxListed {
-			descriptions = append(descriptions, wireOneLine(task.Description))
+		if !task.Ambient && len(descriptions) < wire.MaxListed {
+			descriptions = append(descriptions, wire.OneLine(task.Description))
 		}
 	}
 	d.emit(provider.BackgroundTasks{Tasks: descriptions})
-}
-
-func wireDuration(ms float64) time.Duration {
-	if ms > 0 {
-		return time.Duration(min(ms*float64(time.Millisecond), float64(wireMaxDuration)))
-	}
-	return 0
 }

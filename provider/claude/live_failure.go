@@ -5,20 +5,17 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"unicode"
 
 	"hubkeeper/internal/lazy"
 	"hubkeeper/provider"
+	"hubkeeper/provider/internal/wire"
 )
-
-// wireMaxDetail bounds, in characters, the CLI's words that are passed on.
-const wireMaxDetail = 500
 
 // The API gives all of these status 400 and one error type, so only their words tell them apart.
 // The CLI rewords some and passes others on.
 var (
-	wireBillingText = lazy.Regexp(`(?i)credit balance|usage limit|spend(ing)? limit|billing|quota|budget has been exceeded`)
-	wireKeyText     = lazy.Regexp(`(?i)organization has been disabled|disabled organization`)
+	wireBillingText = lazy.Regexp(`(?i)` + provider.BillingWords)
+	wireKeyText     = lazy.Regexp(`(?i)` + provider.KeyWords)
 	wirePoisonText  = lazy.Regexp(`(?i)` + strings.Join([]string{
 		`thinking.* blocks? .*cannot be modified`,
 		`invalid .?signature.? in .?thinking`,
@@ -35,13 +32,13 @@ var (
 func (r wireResult) failure(kind string) *provider.Failure {
 	// A turn that was cut short can be reported as a success.
 	if strings.HasPrefix(r.TerminalReason, "aborted_") {
-		return &provider.Failure{Class: provider.Interrupted, Detail: "the turn was interrupted (" + wireOneLine(r.TerminalReason) + ")"}
+		return &provider.Failure{Class: provider.Interrupted, Detail: "the turn was interrupted (" + wire.OneLine(r.TerminalReason) + ")"}
 	}
 	if !r.IsError && !strings.HasPrefix(r.Subtype, "error") {
 		return nil
 	}
 	text := cmp.Or(r.Result, strings.Join(r.Errors, "; "), r.TerminalReason, r.Subtype)
-	return &provider.Failure{Class: r.class(kind, text), Detail: wireOneLine(text)}
+	return &provider.Failure{Class: r.class(kind, text), Detail: wire.OneLine(text)}
 }
 
 // class rules out every outage before it considers poison: a rotation cures none of them.
@@ -50,12 +47,12 @@ func (r wireResult) class(kind, text string) provider.FailureClass {
 		return class
 	}
 	switch {
+	case r.Status == 0 && r.StopReason == "refusal":
+		return provider.Declined
 	case r.Status == 0 && strings.HasPrefix(text, "No conversation found"):
 		return provider.SessionMissing
-	case r.Status == http.StatusRequestEntityTooLarge:
-		return provider.Poisoned
 	case r.Status != 0 && r.Status != http.StatusBadRequest:
-		return provider.Rejected
+		return provider.StatusClass(r.Status)
 	}
 	switch r.TerminalReason {
 	case "prompt_too_long", "blocking_limit", "rapid_refill_breaker", "image_error":
@@ -71,15 +68,16 @@ func (r wireResult) class(kind, text string) provider.FailureClass {
 }
 
 func wireOutage(status int, kind, text string) (provider.FailureClass, bool) {
-	switch {
-	case status == http.StatusPaymentRequired, kind == "billing_error", status == http.StatusBadRequest && wireBillingText().MatchString(text):
+	switch class := provider.StatusClass(status); {
+	case class == provider.Billing, kind == "billing_error", status == http.StatusBadRequest && wireBillingText().MatchString(text):
 		return provider.Billing, true
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, kind == "authentication_failed", wireKeyText().MatchString(text):
+	case kind == "authentication_failed", wireKeyText().MatchString(text):
 		return provider.KeyRefused, true
-	case status == http.StatusTooManyRequests, status == 0 && kind == "rate_limit":
+	case status >= http.StatusBadRequest && class.Outage():
+		return class, true
+	case status == 0 && kind == "rate_limit":
 		return provider.RateLimited, true
-	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusConflict,
-		kind == "overloaded", kind == "server_error":
+	case kind == "overloaded", kind == "server_error":
 		return provider.Unavailable, true
 	}
 	return "", false
@@ -92,7 +90,7 @@ func (r wireRetry) failure() provider.Failure {
 	if r.Status != 0 {
 		detail = fmt.Sprintf("the model API answered %d (%s)", r.Status, r.Error)
 	}
-	return provider.Failure{Class: cmp.Or(class, provider.Unavailable), Detail: wireOneLine(detail)}
+	return provider.Failure{Class: cmp.Or(class, provider.Unavailable), Detail: wire.OneLine(detail)}
 }
 
 // liveUnanswered stands in for the result that the CLI does not give for a prompt that it drops.
@@ -100,12 +98,4 @@ func liveUnanswered(promptID string) provider.Result {
 	return provider.Result{PromptIDs: []string{promptID}, Failure: &provider.Failure{
 		Class: provider.Interrupted, Detail: "the CLI gave no result for the prompt: it was cancelled, or its id had been used",
 	}}
-}
-
-// wireOneLine makes text safe for a log line, a terminal or a notice.
-func wireOneLine(text string) string {
-	words := strings.FieldsFunc(fmt.Sprintf("%.*s", wireMaxDetail, text), func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r)
-	})
-	return strings.Join(words, " ")
 }

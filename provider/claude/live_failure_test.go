@@ -2,15 +2,12 @@ package claude
 
 import (
 	"context"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"hubkeeper/internal/scripted"
 	"hubkeeper/provider"
@@ -54,6 +51,7 @@ func TestLiveClassifiesFailures(t *testing.T) {
 		"limit with odd words":  {scripted.Fail(429, "rate_limit_error", "prompt is too long for your rate limit"), provider.RateLimited},
 		"unknown model":         {scripted.Fail(404, "not_found_error", "model: nope"), provider.Rejected},
 		"bad tool schema":       {liveBadRequest("tools.3.input_schema: JSON schema is invalid"), provider.Rejected},
+		"a tool's name":         {liveBadRequest("Invalid schema for function 'mcp__billing__get_quota'"), provider.Rejected},
 		"request too large":     {scripted.Fail(413, "request_too_large", "Request exceeds the maximum size"), provider.Poisoned},
 	}
 	for name, message := range livePoisons {
@@ -77,6 +75,21 @@ func TestLiveClassifiesFailures(t *testing.T) {
 	bed.model.Close()
 	expect("unreachable", provider.Unavailable)
 	assert.NotContains(t, run.seen, provider.Output{}, "an error is not progress")
+}
+
+func TestLiveReportsAPolicyRefusal(t *testing.T) {
+	run := newLiveBed(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
+		if r.Prompt == "unknown model" {
+			return scripted.Fail(404, "not_found_error", "model: nope")
+		}
+		return scripted.Reply{Text: "First,", Declined: true}
+	}).start()
+	failure := run.ask("hello").Failure
+	require.NotNil(t, failure)
+	assert.Equal(t, provider.Declined, failure.Class, failure.Detail)
+	failure = run.ask("unknown model").Failure
+	require.NotNil(t, failure)
+	assert.Equal(t, provider.Rejected, failure.Class, "the next failure has its own cause: %s", failure.Detail)
 }
 
 func TestLiveReportsRetries(t *testing.T) {
@@ -105,13 +118,4 @@ func TestLiveOutageIsNeverPoison(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestLiveDetailIsOneBoundedLine(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		detail := wireOneLine(strings.Repeat(rapid.String().Draw(t, "text")+"\n\x1b\x00", rapid.IntRange(1, 300).Draw(t, "times")))
-		assert.LessOrEqual(t, utf8.RuneCountInString(detail), wireMaxDetail)
-		assert.True(t, utf8.ValidString(detail))
-		assert.False(t, strings.ContainsAny(detail, "\n\r\x1b\x00"))
-	})
 }

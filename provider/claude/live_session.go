@@ -9,7 +9,9 @@ import (
 	"github.com/google/uuid"
 
 	"hubkeeper/provider"
+	"hubkeeper/provider/internal/jsonl"
 	"hubkeeper/provider/internal/pipe"
+	"hubkeeper/provider/internal/wire"
 )
 
 const (
@@ -107,13 +109,13 @@ func (s *liveSession) request(request wireObject) {
 // serve answers a request from the CLI, which would wait for ever. We offer tools, but no hooks or dialogs.
 func (s *liveSession) serve(ctx context.Context, r wireControlRequest) {
 	switch {
-	case len(r.RequestID) > wireMaxID:
+	case len(r.RequestID) > wire.MaxID:
 	case s.tools != nil && r.Request.Subtype == "mcp_message" && r.Request.Server == toolServerName:
 		s.tools.serve(ctx, r.Request.RPC, func(response wireObject) {
 			s.respond(wireObject{"subtype": "success", "request_id": r.RequestID, "response": wireObject{"mcp_response": response}})
 		})
 	default:
-		s.respond(wireObject{"subtype": "error", "request_id": r.RequestID, "error": "this session runs unattended: nobody can answer"})
+		s.respond(wireObject{"subtype": "error", "request_id": r.RequestID, "error": wire.Unattended})
 	}
 }
 
@@ -145,7 +147,7 @@ func (s *liveSession) settle(promptID string) bool {
 // enqueue needs s.mu held.
 func (s *liveSession) enqueue(message wireObject) {
 	if !s.ended {
-		line, _ := json.Marshal(message, wireOptions) // Our messages always encode.
+		line, _ := json.Marshal(message, jsonl.Lenient) // Our messages always encode.
 		s.input.Line(line)
 	}
 }

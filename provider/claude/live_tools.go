@@ -7,13 +7,11 @@ import (
 
 	"hubkeeper/provider"
 	"hubkeeper/provider/internal/toolcalls"
+	"hubkeeper/provider/internal/wire"
 )
 
-const (
-	// toolServerName makes the model know a tool as mcp__hubkeeper__NAME.
-	toolServerName    = "hubkeeper"
-	rpcMethodNotFound = -32601
-)
+// toolServerName makes the model know a tool as mcp__hubkeeper__NAME.
+const toolServerName = "hubkeeper"
 
 // wireRPC is an MCP request or notification.
 type wireRPC struct {
@@ -39,7 +37,7 @@ func newToolServer(tools provider.Toolbox) *toolServer {
 // serve calls respond once, and does not wait for a tool.
 func (t *toolServer) serve(ctx context.Context, request wireRPC, respond func(wireObject)) {
 	id := request.ID
-	if len(id) == 0 || len(id) > wireMaxID {
+	if len(id) == 0 || len(id) > wire.MaxID {
 		id = jsontext.Value("0") // The CLI waits for an answer even to a notification.
 	}
 	answer := func(result wireObject) { respond(wireObject{"jsonrpc": "2.0", "id": id, "result": result}) }
@@ -48,7 +46,7 @@ func (t *toolServer) serve(ctx context.Context, request wireRPC, respond func(wi
 		answer(wireObject{})
 	case request.Method == "initialize":
 		answer(wireObject{
-			"protocolVersion": wireOneLine(request.Params.ProtocolVersion), "capabilities": wireObject{"tools": wireObject{}},
+			"protocolVersion": wire.OneLine(request.Params.ProtocolVersion), "capabilities": wireObject{"tools": wireObject{}},
 			"serverInfo": wireObject{"name": toolServerName, "version": "1"},
 		})
 	case request.Method == "tools/list":
@@ -56,7 +54,7 @@ func (t *toolServer) serve(ctx context.Context, request wireRPC, respond func(wi
 	case request.Method == "tools/call":
 		t.calls.Start(ctx, request.Params.Name, request.Params.Arguments, func(text string, err error) { answer(toolResult(text, err)) })
 	default:
-		respond(wireObject{"jsonrpc": "2.0", "id": id, "error": wireObject{"code": rpcMethodNotFound, "message": "no such method"}})
+		respond(wireObject{"jsonrpc": "2.0", "id": id, "error": wireObject{"code": wire.MethodNotFound, "message": "no such method"}})
 	}
 }
 

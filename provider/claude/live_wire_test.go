@@ -15,6 +15,7 @@ import (
 
 	"hubkeeper/provider"
 	"hubkeeper/provider/internal/pipe"
+	"hubkeeper/provider/internal/wire"
 )
 
 const wireSessionID = "0b6f3c1e-8d53-4a0e-9d55-6f1f4f6a7c10"
@@ -93,7 +94,7 @@ func TestLiveToolsEndWithTheTurnUnlessASubAgentRunsThem(t *testing.T) {
 		provider.ToolStarted{ID: "a", Name: "Bash", Timeout: 5 * time.Second},
 		provider.ToolStarted{ID: "b", Name: "Other"},
 		provider.Output{},
-		provider.ToolStarted{ID: "c", Name: "Bash", Timeout: wireMaxDuration},
+		provider.ToolStarted{ID: "c", Name: "Bash", Timeout: wire.MaxDuration},
 		provider.ToolEnded{ID: "a"}, provider.ToolEnded{ID: "b"}, provider.Result{}, provider.ToolEnded{ID: "c"},
 	}, wireReplay(t,
 		`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{"timeout":"5000"}},`+

@@ -14,6 +14,7 @@ import (
 
 	"hubkeeper/internal/agentfs"
 	"hubkeeper/provider"
+	"hubkeeper/provider/internal/jsonl"
 	"hubkeeper/provider/internal/sessionfile"
 )
 
@@ -51,7 +52,7 @@ func (Provider) Seed(_ context.Context, site provider.Site, seed provider.Seed) 
 		at := seed.Time.Add(time.Duration(i) * time.Millisecond).UTC().Format("2006-01-02T15:04:05.000Z")
 		line, err := json.Marshal(seedRecord{
 			Type: message.Role, UUID: id, ParentUUID: parent, SessionID: seed.ID, Timestamp: at, HandOff: true, Message: message,
-		}, wireOptions)
+		}, jsonl.Lenient)
 		if err != nil {
 			return "", err
 		}

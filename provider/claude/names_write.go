@@ -16,6 +16,7 @@ import (
 
 	"hubkeeper/internal/agentfs"
 	"hubkeeper/provider"
+	"hubkeeper/provider/internal/jsonl"
 )
 
 // sdkWindow is how much of a transcript's end the vendor's SDKs search for names.
@@ -135,7 +136,7 @@ func updateSidecar(home *agentfs.Dir, name, title string) error {
 	if title == "" {
 		return home.Remove(name)
 	}
-	want, err := json.Marshal(map[string]string{titleFormat.member: title}, wireOptions)
+	want, err := json.Marshal(map[string]string{titleFormat.member: title}, jsonl.Lenient)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"hubkeeper/internal/agentfs"
 	"hubkeeper/internal/plaintext"
 	"hubkeeper/provider"
+	"hubkeeper/provider/internal/jsonl"
 )
 
 // SideTitle returns the title that a live rename left beside a transcript, if it stands only there.
@@ -42,7 +43,7 @@ func decodeSidecar(file io.Reader) (title string) {
 	var sidecar struct {
 		Title string `json:"customTitle"`
 	}
-	if json.UnmarshalRead(io.LimitReader(file, sdkWindow), &sidecar, wireOptions) != nil {
+	if json.UnmarshalRead(io.LimitReader(file, sdkWindow), &sidecar, jsonl.Lenient) != nil {
 		sidecar.Title = "" // A damaged sidecar names nothing.
 	}
 	return plaintext.Cut(strings.TrimSpace(sidecar.Title), nameLimit)

@@ -53,7 +53,7 @@ func (l *taskList) apply(tool string, input jsonl.Value) []provider.Todo {
 		Subject string `json:"subject"`
 		Status  string `json:"status"`
 	}
-	if json.Unmarshal(input, &call, wireOptions) != nil {
+	if json.Unmarshal(input, &call, jsonl.Lenient) != nil {
 		return nil
 	}
 	subject := plaintext.Cut(call.Subject, taskTextLimit)

@@ -3,18 +3,12 @@ package codex
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"hubkeeper/provider"
 	"hubkeeper/provider/internal/jsonl"
-)
-
-const (
-	// liveMaxListed bounds the open tool calls and the background tasks that are reported.
-	liveMaxListed = 1024
-	liveMaxSleep  = 24 * time.Hour
+	"hubkeeper/provider/internal/wire"
 )
 
 // liveNotice has the fields that we read of any notification.
@@ -66,7 +60,7 @@ type liveOpenItem struct {
 }
 
 func (s *liveSession) notice(method string, n liveNotice) {
-	if n.ThreadID != s.ID() || max(len(n.Item.ID), len(n.Item.ProcessID), len(n.TurnID)) > rpcMaxID {
+	if n.ThreadID != s.ID() || max(len(n.Item.ID), len(n.Item.ProcessID), len(n.TurnID)) > wire.MaxID {
 		return
 	}
 	switch method {
@@ -108,13 +102,13 @@ func (item liveItem) started() provider.ToolStarted {
 	case "webSearch":
 		tool.Name, tool.Subject = "web_search", item.Query
 	case "sleep":
-		tool.Name, tool.Timeout = "sleep", time.Duration(min(max(item.DurationMS, 0)*float64(time.Millisecond), float64(liveMaxSleep)))
+		tool.Name, tool.Timeout = "sleep", wire.Duration(item.DurationMS)
 	case "dynamicToolCall":
 		tool.Name, tool.Subject = item.Tool, jsonl.Subject(jsonl.Value(item.Arguments))
 	case "mcpToolCall":
 		tool.Name, tool.Subject = "mcp__"+item.Server+"__"+item.Tool, jsonl.Subject(jsonl.Value(item.Arguments))
 	}
-	tool.Name, tool.Subject = liveOneLine(tool.Name), liveOneLine(tool.Subject)
+	tool.Name, tool.Subject = wire.OneLine(tool.Name), wire.OneLine(tool.Subject)
 	return tool
 }
 
@@ -125,7 +119,7 @@ func (s *liveSession) modelProduced() {
 
 func (s *liveSession) itemStarted(item liveItem, turnID string) {
 	tool := item.started()
-	if tool.Name == "" || len(s.items.open)+len(s.items.background) >= liveMaxListed {
+	if tool.Name == "" || len(s.items.open)+len(s.items.background) >= wire.MaxListed {
 		return
 	}
 	open := liveOpenItem{id: item.ID, turnID: turnID, subject: tool.Subject, processID: item.ProcessID}
@@ -157,6 +151,9 @@ func (s *liveSession) itemCompleted(item liveItem) {
 		s.emit(provider.Compacted{})
 	case item.Type == "reasoning":
 		s.modelProduced()
+	case item.Type == "agentMessage" && item.Phase == partialPhase:
+		s.modelProduced()
+		s.turn.earlier, s.turn.reply = joinAnswers(s.turn.earlier, item.Text), ""
 	case item.Type == "agentMessage":
 		s.modelProduced()
 		s.turn.reply, s.turn.concluded = item.Text, item.Phase != "commentary"

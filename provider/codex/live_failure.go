@@ -8,24 +8,23 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"hubkeeper/internal/lazy"
-	"hubkeeper/internal/plaintext"
 	"hubkeeper/provider"
+	"hubkeeper/provider/internal/wire"
 )
-
-// liveMaxDetail bounds, in bytes, the CLI's words that are passed on.
-const liveMaxDetail = 500
 
 // The CLI calls a refusal with status 400 and a broken stream alike "other", so only their words tell them apart.
 var (
-	liveBillingText = lazy.Regexp(`(?i)insufficient_quota|exceeded your current quota|billing|spend(ing)? limit|budget has been exceeded`)
+	liveBillingText = lazy.Regexp(`(?i)` + provider.BillingWords)
 	livePoisonText  = lazy.Regexp(`(?i)` + strings.Join([]string{
 		`invalid image|not represent a valid image|image_parse_error|invalid_image|unsupported image`,
+		`invalid base64.image|image.{0,40}(too (large|small)|could not be (parsed|processed))`,
 		`invalid 'input\[|"param": ?"input\[`,
 		`encrypted.content`,
 		`no tool (call|output) found for|provided without its required|duplicate item found|item with id .* not found`,
 		`(low|high|lone) surrogate`,
 		`context.(window|length)`,
 	}, "|"))
+	livePolicyText = lazy.Regexp(`(?i)reason: content_filter|flagged (as potentially violating|for possible)|limited access to this content for safety`)
 	liveStreamText = lazy.Regexp(`(?i)^(stream disconnected|request timed out|connection failed|error while reading the server response)`)
 	// The address is the gateway's, and tells a sender nothing.
 	liveAddressText = lazy.Regexp(`, url: \S+| for url \(\S+\)`)
@@ -43,6 +42,10 @@ var liveClasses = map[string]provider.FailureClass{
 	"flexUnavailable":       provider.Unavailable,
 
 	"policyCapacityUnavailable": provider.Unavailable,
+
+	"cyberPolicy":                 provider.Declined,
+	"misalignmentPolicyViolation": provider.Declined,
+	"inferenceHookDenied":         provider.Declined,
 }
 
 type liveTurnReport struct {
@@ -84,42 +87,30 @@ func (e liveTurnError) failure() *provider.Failure {
 		text = cmp.Or(e.Details, text)
 	}
 	detail := cmp.Or(rpcDecode[liveAPIError](jsontext.Value(text)).Error.Message, text)
-	return &provider.Failure{Class: e.class(text), Detail: liveOneLine(liveAddressText().ReplaceAllString(detail, ""))}
+	return &provider.Failure{Class: e.class(text), Detail: wire.OneLine(liveAddressText().ReplaceAllString(detail, ""))}
 }
 
-// class rules out every outage before it considers poison: a rotation cures none of them.
+// class trusts a status before any words: a rotation cures no outage.
+// The CLI also reports as a broken stream whatever the API refuses inside one, so that comes last.
 func (e liveTurnError) class(text string) provider.FailureClass {
 	if class, named := liveClasses[rpcDecode[string](e.Info)]; named {
 		return class
 	}
+	broken := liveStreamText().MatchString(text)
 	for _, info := range rpcDecode[map[string]liveHTTPInfo](e.Info) {
-		if info.Status != http.StatusBadRequest {
-			return liveStatusClass(info.Status)
+		if info.Status > http.StatusBadRequest {
+			return provider.StatusClass(info.Status)
 		}
+		broken = broken || info.Status < http.StatusBadRequest
 	}
 	switch {
 	case liveBillingText().MatchString(text):
 		return provider.Billing
-	case liveStreamText().MatchString(text):
-		return provider.Unavailable
+	case livePolicyText().MatchString(text):
+		return provider.Declined
 	case livePoisonText().MatchString(text):
 		return provider.Poisoned
-	}
-	return provider.Rejected
-}
-
-// liveStatusClass takes 0 for no response.
-func liveStatusClass(status int) provider.FailureClass {
-	switch {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return provider.KeyRefused
-	case status == http.StatusPaymentRequired:
-		return provider.Billing
-	case status == http.StatusTooManyRequests:
-		return provider.RateLimited
-	case status == http.StatusRequestEntityTooLarge:
-		return provider.Poisoned
-	case status < http.StatusMultipleChoices, status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusConflict:
+	case broken:
 		return provider.Unavailable
 	}
 	return provider.Rejected
@@ -140,6 +131,3 @@ func liveRefusal(refusal *rpcError) *provider.Failure {
 func liveInterrupted() *provider.Failure {
 	return &provider.Failure{Class: provider.Interrupted, Detail: "the turn was interrupted"}
 }
-
-// liveOneLine makes text safe for a log line, a terminal or a notice.
-func liveOneLine(text string) string { return plaintext.Line(plaintext.Cut(text, liveMaxDetail)) }

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -31,6 +32,12 @@ func TestLiveClassifiesWhatTheAPIRefuses(t *testing.T) {
 		"image":      {scripted.Fail(400, "invalid_value", "The image data you provided does not represent a valid image"), provider.Poisoned},
 		"item":       {scripted.Fail(400, "invalid_value", "Invalid 'input[3].content[1].image_url'."), provider.Poisoned},
 		"reasoning":  {scripted.Fail(400, "invalid_encrypted_content", "The encrypted content could not be verified."), provider.Poisoned},
+		"tool name":  {scripted.Fail(400, "invalid_function_parameters", "Invalid schema for function 'mcp__billing__get_quota'"), provider.Rejected},
+		"cyber":      {scripted.Fail(400, "cyber_policy", "This was flagged"), provider.Declined},
+		"bio":        {scripted.Fail(400, "bio_policy", "This content was flagged for possible biological risk."), provider.Declined},
+		"prompt":     {scripted.Fail(200, "invalid_prompt", "Invalid prompt: your prompt was flagged as potentially violating our usage policy."), provider.Declined},
+		"misaligned": {scripted.Fail(403, "misalignment_policy_violation", "This was blocked"), provider.Declined},
+		"hook":       {scripted.Fail(403, "inference_hook_denied", "This was denied"), provider.Declined},
 	}
 	bed := newLiveBed(t, func(ctx context.Context, r *scripted.Request) scripted.Reply {
 		if refusal, known := refusals[r.Prompt]; known {
@@ -45,6 +52,25 @@ func TestLiveClassifiesWhatTheAPIRefuses(t *testing.T) {
 		assert.NotContains(t, failure.Detail, `"error"`, prompt)
 	}
 	assert.Equal(t, "You said: hello", run.ask("hello").Reply)
+}
+
+// The CLI words all of these as a broken stream, and retries each for some seconds.
+func TestLiveClassifiesWhatEndsAStream(t *testing.T) {
+	for class, reply := range map[provider.FailureClass]scripted.Reply{
+		provider.Poisoned:    scripted.Fail(200, "invalid_image", "Invalid image."),
+		provider.Declined:    {Text: "First,", Declined: true},
+		provider.Unavailable: scripted.Fail(200, "server_error", "An error occurred"),
+	} {
+		t.Run(string(class), func(t *testing.T) {
+			run := newLiveBed(t, func(context.Context, *scripted.Request) scripted.Reply { return reply }).start()
+			failure := liveFailure(t, run.ask("hello"))
+			assert.Equal(t, class, failure.Class, failure.Detail)
+			assert.Equal(t, class.Outage(), slices.ContainsFunc(run.seen, func(event provider.Event) bool {
+				_, retrying := event.(provider.Retrying)
+				return retrying
+			}), "only an outage is reported as one")
+		})
+	}
 }
 
 func TestLiveReportsRetriesByClass(t *testing.T) {

@@ -161,6 +161,7 @@ shell_environment_policy.exclude = []
 		provider.Text{Text: reply}, provider.Output{}, provider.Result{PromptIDs: []string{id}, Reply: reply},
 	}, run.seen)
 	assert.NotContains(t, bed.lastBody(), "spawn_agent")
+	assert.NotContains(t, bed.lastBody(), `"name":"request_user_input`, "its question would pass for an answer")
 	run.stop()
 	require.NoError(t, filepath.WalkDir(bed.options.Home, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
@@ -225,4 +226,21 @@ func TestLiveSetsTheTitleOnlyIfItDiffers(t *testing.T) {
 		assert.Equal(t, step.renames, slices.Contains(run.seen, provider.Event(provider.Renamed{})), "%+v", step)
 	}
 	assert.Equal(t, "Currents", bed.nameOf(bed.options.SessionID))
+}
+
+func TestLiveKeepsEachPartOfAnAnswer(t *testing.T) {
+	bed := newLiveBed(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
+		if r.AfterTool {
+			return scripted.Say("The second half.")
+		}
+		reply := scripted.Bash("true")
+		reply.Text, reply.Partial = "The first half.", true
+		return reply
+	})
+	const whole = "The first half.\n\nThe second half."
+	result := bed.converse("hello")
+	assert.Equal(t, whole, result.Reply)
+	ending, err := rolloutOf(bed.rollout()).Ending(result.PromptIDs[0])
+	require.NoError(t, err)
+	assert.Equal(t, provider.Ending{Progress: provider.Finished, Reply: whole}, ending)
 }

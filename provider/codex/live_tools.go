@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"hubkeeper/provider/internal/wire"
 )
 
 type liveToolCall struct {
@@ -14,7 +16,7 @@ type liveToolCall struct {
 // serve answers a request from the CLI, which would wait for ever. We offer tools, but no dialogs. It does not wait for a tool.
 func (s *liveSession) serve(ctx context.Context, request rpcMessage) {
 	if request.Method != "item/tool/call" || s.options.Tools == nil {
-		s.client.respond(request.ID, "error", rpcObject{"code": rpcMethodNotFound, "message": "this session runs unattended: nobody can answer"})
+		s.client.respond(request.ID, "error", rpcObject{"code": wire.MethodNotFound, "message": wire.Unattended})
 		return
 	}
 	id, call := request.ID, rpcDecode[liveToolCall](request.Params)

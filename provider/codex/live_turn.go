@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"hubkeeper/provider"
@@ -29,7 +28,7 @@ type liveTurn struct {
 	// reply is the agent's last message, and concluded says that it was meant as an answer and that no work followed.
 	reply     string
 	concluded bool
-	// earlier is an answer that was complete when a steer made the turn go on.
+	// earlier has the partial answers, and any that was complete when a steer made the turn go on.
 	earlier string
 	// unheard says that the model has produced nothing since a steer joined.
 	unheard     bool
@@ -147,12 +146,7 @@ func (s *liveSession) consume(promptID string) {
 	s.emit(provider.Consumed{PromptID: promptID})
 }
 
-func (t *liveTurn) answer() string {
-	if t.earlier == "" {
-		return t.reply
-	}
-	return strings.TrimSpace(t.earlier + "\n\n" + t.reply)
-}
+func (t *liveTurn) answer() string { return joinAnswers(t.earlier, t.reply) }
 
 func (s *liveSession) interrupt() {
 	s.failQueue(liveInterrupted())

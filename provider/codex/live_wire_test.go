@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -111,6 +112,28 @@ func TestWireSteerThatClosesATurnIsStillAnswered(t *testing.T) {
 	w.answer("went left")
 	w.complete("u2", "completed")
 	assert.Equal(t, provider.Result{PromptIDs: []string{w.opener, steer}, Reply: "opened\n\nwent left"}, w.result())
+}
+
+func TestWireJoinsPartialAnswersButNotRemarks(t *testing.T) {
+	for phases, want := range map[string]string{
+		"partial_answer":                                        "0",
+		"partial_answer commentary":                             "0\n\n1", // A turn's last words count, whatever their phase.
+		"partial_answer commentary final_answer":                "0\n\n2",
+		"commentary partial_answer partial_answer final_answer": "1\n\n2\n\n3",
+	} {
+		w := newLiveWire(t, nil)
+		rollout, last := metaLine(threadA, "")+startLine+promptLine("p", "go"), ""
+		for i, phase := range strings.Fields(phases) {
+			last = strconv.Itoa(i)
+			w.notify("item/completed", `"item":{"type":"agentMessage","phase":"`+phase+`","text":"`+last+`"}`)
+			rollout += answerLine(phase, last)
+		}
+		w.complete("u1", "completed")
+		assert.Equal(t, want, w.result().Reply, phases)
+		ending, err := rolloutOf(rollout, doneLine(last)).Ending("p")
+		require.NoError(t, err)
+		assert.Equal(t, provider.Ending{Progress: provider.Finished, Reply: want}, ending, phases)
+	}
 }
 
 func TestWirePassesOverWhatItCannotUse(t *testing.T) {

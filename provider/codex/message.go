@@ -8,6 +8,16 @@ import (
 	"hubkeeper/provider/internal/jsonl"
 )
 
+// partialPhase marks an agent's message as part of its answer, which more work may follow.
+const partialPhase = "partial_answer"
+
+func joinAnswers(earlier, later string) string {
+	if earlier == "" {
+		return later
+	}
+	return strings.TrimSpace(earlier + "\n\n" + later)
+}
+
 // readMessage returns the text and the images of a message in any of its forms. It leaves out the parts that drop
 // accepts, and reports false if the text is corrupt.
 func readMessage(f *fields, drop func(string) bool) (entry provider.Entry, ok bool) {

@@ -10,18 +10,13 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"hubkeeper/provider/internal/jsonl"
 	"hubkeeper/provider/internal/pipe"
+	"hubkeeper/provider/internal/wire"
 )
 
-const (
-	rpcMethodNotFound = -32601
-	rpcMaxID          = 256
-	// rpcMaxBacklog bounds the answers kept for a CLI that asks and does not read. It leaves room for a prompt with images.
-	rpcMaxBacklog = 64 << 20
-)
-
-// rpcOptions turn lone surrogates and invalid UTF-8 into U+FFFD, in both directions.
-var rpcOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+// rpcMaxBacklog bounds the answers kept for a CLI that asks and does not read. It leaves room for a prompt with images.
+const rpcMaxBacklog = 64 << 20
 
 // rpcUnwanted are the frequent or bulky notifications that nothing here reads.
 var rpcUnwanted = []string{
@@ -46,7 +41,7 @@ type rpcError struct {
 	Message string `json:"message"`
 }
 
-func (e *rpcError) Error() string { return liveOneLine(e.Message) }
+func (e *rpcError) Error() string { return wire.OneLine(e.Message) }
 
 // says is false for nil.
 func (e *rpcError) says(words string) bool { return e != nil && strings.Contains(e.Message, words) }
@@ -72,7 +67,7 @@ func newRPCClient(stdio io.ReadWriter, greeted func()) *rpcClient {
 }
 
 func (c *rpcClient) write(message rpcObject) {
-	line, _ := json.Marshal(message, rpcOptions) // Our messages always encode.
+	line, _ := json.Marshal(message, jsonl.Lenient) // Our messages always encode.
 	c.input.Line(line)
 }
 
@@ -90,7 +85,7 @@ func (c *rpcClient) read() (rpcMessage, error) {
 	for {
 		line, err := c.output.Line()
 		var message rpcMessage
-		if json.Unmarshal(line, &message, rpcOptions) == nil && len(message.ID) <= rpcMaxID && (message.Method != "" || message.ID != nil) {
+		if json.Unmarshal(line, &message, jsonl.Lenient) == nil && len(message.ID) <= wire.MaxID && (message.Method != "" || message.ID != nil) {
 			return message, nil
 		}
 		if err != nil {
@@ -136,7 +131,7 @@ func (c *rpcClient) respond(id jsontext.Value, kind string, body rpcObject) {
 
 // rpcDecode returns as much of a value as has the shape of T.
 func rpcDecode[T any](value jsontext.Value) (decoded T) {
-	_ = json.Unmarshal(value, &decoded, rpcOptions) // What is missing is the zero value, which every reader allows for.
+	_ = json.Unmarshal(value, &decoded, jsonl.Lenient) // What is missing is the zero value, which every reader allows for.
 	return decoded
 }
 

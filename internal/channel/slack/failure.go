@@ -9,6 +9,7 @@ import (
 	slackapi "github.com/slack-go/slack"
 
 	"hubkeeper/internal/channel"
+	"hubkeeper/internal/retryafter"
 )
 
 const maxDetailRunes = 300
@@ -43,7 +44,7 @@ func statusFailure(response *http.Response) *channel.Failure {
 	failure := &channel.Failure{
 		Class:      channel.Transient,
 		Detail:     fmt.Sprintf("Slack answered %d %s", response.StatusCode, http.StatusText(response.StatusCode)),
-		RetryAfter: channel.RetryAfter(response.Header),
+		RetryAfter: retryafter.In(response.Header),
 	}
 	if response.StatusCode == http.StatusRequestEntityTooLarge {
 		failure.Class = channel.Permanent

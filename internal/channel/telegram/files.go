@@ -13,6 +13,7 @@ import (
 	"github.com/go-telegram/bot/models"
 
 	"hubkeeper/internal/channel"
+	"hubkeeper/internal/retryafter"
 )
 
 // What Telegram lets a bot fetch and send.
@@ -66,7 +67,7 @@ func (a *Adapter) download(ctx context.Context, attached file) (io.ReadCloser, e
 	if response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError {
 		class = channel.Transient
 	}
-	return nil, &channel.Failure{Class: class, Detail: "the download failed with HTTP " + response.Status, RetryAfter: channel.RetryAfter(response.Header)}
+	return nil, &channel.Failure{Class: class, Detail: "the download failed with HTTP " + response.Status, RetryAfter: retryafter.In(response.Header)}
 }
 
 // upload sends every file as a document, since Telegram would compress a photo.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hubkeeper/internal/channel"
+	"hubkeeper/internal/retryafter"
 )
 
 // answer is the envelope of every answer of the Bot API.
@@ -30,7 +31,7 @@ func (a answer) refusal(response *http.Response) error {
 	if a.Parameters.Supergroup != 0 {
 		return movedError{a.Parameters.Supergroup}
 	}
-	wait := max(time.Duration(a.Parameters.RetryAfter)*time.Second, channel.RetryAfter(response.Header))
+	wait := max(time.Duration(a.Parameters.RetryAfter)*time.Second, retryafter.In(response.Header))
 	if a.Code == 0 {
 		return &channel.Failure{Class: gatewayClass(response.StatusCode), RetryAfter: wait, Detail: "no answer of the Bot API, but HTTP " + response.Status}
 	}

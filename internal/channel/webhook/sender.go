@@ -17,6 +17,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"hubkeeper/internal/channel"
+	"hubkeeper/internal/retryafter"
 )
 
 const (
@@ -128,7 +129,7 @@ func (s *Sender) request(ctx context.Context, message channel.Outgoing) (*http.R
 func refusal(response *http.Response) *channel.Failure {
 	status := response.StatusCode
 	failure := &channel.Failure{
-		Class: channel.Transient, RetryAfter: channel.RetryAfter(response.Header),
+		Class: channel.Transient, RetryAfter: retryafter.In(response.Header),
 		Detail: fmt.Sprint("the endpoint answered ", status, " ", http.StatusText(status)),
 	}
 	switch {

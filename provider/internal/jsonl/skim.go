@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Lenient reads and writes what agents produce, which is not always valid UTF-8.
+// Lenient reads and writes what agents produce, which is not always valid UTF-8. That and lone surrogates become U+FFFD.
 var Lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // maxDepth bounds the nesting of the values that a skimmer passes over.
