@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -220,4 +221,29 @@ func TestProbeAsksForOneToken(t *testing.T) {
 	assert.JSONEq(t, `{"model":"chosen","max_tokens":1,"messages":[{"role":"user","content":"ping"}]}`, string(model.Requests()[0].Body))
 	fault, _ := errors.AsType[*Fault](gate.gateway.Probe(t.Context(), gate.run.Agent))
 	assert.Equal(t, Unavailable, fault.Class)
+}
+
+func FuzzReading(f *testing.F) {
+	f.Add(startEvent+textEvent+endEvents, true, uint8(7))
+	f.Add(createdData+deltaData+completedData, true, uint8(0))
+	f.Add(`data: {"type":"error","error":{"code":500,"details":{"error_code":"x"},"message":"a\nb"}}`+"\n", true, uint8(3))
+	f.Add(`{"model":"m","usage":{"input_tokens":-1,"iterations":[{"type":"advisor_message","output_tokens":9223372036854775807},{"input_tokens":5}]}}`, false, uint8(9))
+	f.Fuzz(func(t *testing.T, response string, streamed bool, chunkSize uint8) {
+		for _, d := range []*dialect{&messagesAPI, &responsesAPI} {
+			whole, cut := reading{dialect: d, streamed: streamed}, reading{dialect: d, streamed: streamed}
+			whole.feed([]byte(response))
+			for chunk := range slices.Chunk([]byte(response), int(chunkSize)+1) {
+				cut.feed(chunk)
+			}
+			outcome := cut.outcome(upstream{dialect: d}, new(sentBody))
+			if streamed {
+				require.Equal(t, whole.outcome(upstream{dialect: d}, new(sentBody)), outcome)
+			}
+			for _, usage := range append(outcome.Advisors, outcome.Usage) {
+				counts := []int64{usage.Input, usage.Output, usage.CacheRead, usage.CacheWrite5m, usage.CacheWrite1h}
+				require.True(t, slices.Min(counts) >= 0 && slices.Max(counts) <= maxTokens, "%+v", usage)
+			}
+			require.NotContains(t, upstream{dialect: d}.refusal(http.StatusBadRequest, []byte(response)).Message, "\n")
+		}
+	})
 }

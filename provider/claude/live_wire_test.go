@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -131,4 +132,26 @@ func TestLiveStartFailures(t *testing.T) {
 	assert.Same(t, errLaunch, err)
 	_, err = Provider{}.Start(t.Context(), provider.Options{SessionID: "--help"}, launch)
 	assert.ErrorContains(t, err, "not a UUID")
+}
+
+func FuzzLiveOutput(f *testing.F) {
+	f.Add(wireState("p", "started") + "\n" + wireState("q", "started") + "\n" + `{"type":"result","result":"a","user_message_uuids":["p"]}`)
+	f.Add(`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{"command":"ls","timeout":"1e99"}}]}}` + "\n" +
+		`{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a"}]}}` + "\n" + wireState("p", "cancelled"))
+	f.Add(`{"type":"system","subtype":"api_retry","retry_delay_ms":-5,"error_status":429}` + "\n" + `{"type":"result","is_error":true,"errors":["a\nb"]}`)
+	f.Add(`{"type":"system","subtype":"background_tasks_changed","tasks":[{"description":"a"}]}` + "\n" + `{"type":"control_request","request_id":"r","request":7}`)
+	f.Fuzz(func(t *testing.T, output string) {
+		for _, event := range wireReplay(t, wireInit, output) {
+			switch event := event.(type) {
+			case provider.ToolStarted:
+				assert.True(t, event.Timeout >= 0 && event.Timeout <= wire.MaxDuration)
+				assert.NotContains(t, event.Name+event.Subject, "\n")
+			case provider.Retrying:
+				assert.True(t, event.Delay >= 0 && event.Failure.Class.Outage())
+			case provider.Result:
+				assert.True(t, utf8.ValidString(event.Reply))
+				assert.True(t, event.Failure == nil || event.Reply == "" && len(event.Failure.Detail) <= wire.MaxDetail)
+			}
+		}
+	})
 }

@@ -22,7 +22,7 @@ const liveWireThread = "01900000-0000-7000-8000-000000000001"
 type liveWire struct {
 	*liveRun
 	asked  *rpcClient
-	output io.Writer
+	output *io.PipeWriter
 	opener string
 }
 
