@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	"hubkeeper/internal/agent"
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/runstate"
 	"hubkeeper/internal/store"
@@ -57,7 +58,8 @@ func (d *driver) cliFor(r *run) (provider.Options, provider.Launcher) {
 	options := provider.Options{
 		Home: d.opts.Runner.Locate(spec.Home), Workspace: workspace, GatewayURL: runner.GatewayURL, GatewayKey: r.gate.Key(), Env: spec.Env,
 		Model: d.agent.Model, Instructions: tools.Briefing(d.agent), MCPServers: d.agent.MCPServers,
-		Tools: d.opts.Tools.For(tools.Caller{Lease: d.lease, Agent: d.agent, Workspace: workspace}),
+		NoHostedTools: d.agent.Egress.Mode != agent.EgressPublic,
+		Tools:         d.opts.Tools.For(tools.Caller{Lease: d.lease, Agent: d.agent, Workspace: workspace}),
 	}
 	return options, func(ctx context.Context, command provider.Command) (_ io.ReadWriter, err error) {
 		if err := d.tenure.check(); err != nil {

@@ -43,6 +43,8 @@ type Options struct {
 	MCPServers   map[string]MCPServer
 	// Tools, if set, are offered to the model up front.
 	Tools Toolbox
+	// NoHostedTools means that the gateway refuses the tools with which the vendor reaches the network, so none is offered.
+	NoHostedTools bool
 	// GatewayURL and GatewayKey stand in for the vendor's address and the real key.
 	GatewayURL, GatewayKey string
 }

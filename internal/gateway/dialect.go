@@ -54,6 +54,8 @@ type ownError struct {
 
 var (
 	badKey      = ownError{http.StatusUnauthorized, "authentication_error"}
+	badRequest  = ownError{http.StatusBadRequest, "invalid_request_error"}
+	tooLarge    = ownError{http.StatusRequestEntityTooLarge, "request_too_large"}
 	notFound    = ownError{http.StatusNotFound, "not_found_error"}
 	badUpstream = ownError{http.StatusBadGateway, "api_error"}
 )

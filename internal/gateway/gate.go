@@ -48,6 +48,8 @@ type Gate struct {
 	server   *http.Server
 	errorLog *log.Logger
 	egress   *egress
+	// vetted has a token for each request body that is held in memory.
+	vetted chan struct{}
 
 	// ctx ends when the gate closes.
 	ctx         context.Context
@@ -69,7 +71,7 @@ func (g *Gateway) Open(run Run) *Gate {
 	}
 	gate.ctx, gate.cancel = context.WithCancel(context.Background())
 	gate.errorLog = log.New(debugWriter{gate}, "", 0)
-	gate.egress = newEgress(gate)
+	gate.egress, gate.vetted = newEgress(gate), make(chan struct{}, maxVetted)
 	gate.server = &http.Server{
 		Handler:           http.HandlerFunc(gate.route),
 		ReadHeaderTimeout: headerTimeout,

@@ -39,7 +39,7 @@ type Observer interface {
 	ModelRequest()
 	// ModelOutput means that the model produced something. Pings and errors are not output.
 	ModelOutput()
-	// EgressRefused means that the proxy kept the run from host, whose name the run chose.
+	// EgressRefused means that the run was kept from host, whose name it chose, or from its model API's hosted tools.
 	EgressRefused(host, why string)
 }
 

@@ -59,6 +59,15 @@ func (g *Gate) serveModel(w http.ResponseWriter, r *http.Request) {
 		g.dialect.writeError(w, badKey, "the request does not carry this run's gateway key")
 		return
 	}
+	if g.run.Agent.Egress.Mode != agent.EgressPublic {
+		body, passed := g.vet(w, r)
+		if !passed {
+			return
+		}
+		defer body.Close()
+		r = r.Clone(r.Context())
+		r.Body = body
+	}
 	api, fault := upstreamOf(g.run.Agent)
 	if r.URL.Path == api.completionPath() {
 		g.serveCompletion(w, r, api, fault)

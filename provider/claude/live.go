@@ -46,12 +46,16 @@ func (Provider) Start(ctx context.Context, options provider.Options, launch prov
 }
 
 func liveCommand(options provider.Options, sessionFlag, sessionID string) provider.Command {
+	disallowed := liveTimers
+	if options.NoHostedTools {
+		disallowed += ",WebSearch"
+	}
 	argv := []string{
 		"claude", "-p", "--verbose",
 		"--input-format", "stream-json",
 		"--output-format", "stream-json",
 		"--include-partial-messages",
-		"--disallowedTools=" + liveTimers,
+		"--disallowedTools=" + disallowed,
 		"--permission-mode", "bypassPermissions",
 		"--settings", liveSettings,
 		// Otherwise a session keeps the instructions that it was first started with.

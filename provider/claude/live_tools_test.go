@@ -98,3 +98,12 @@ func TestLiveShowsImagesAndStreamsText(t *testing.T) {
 	assert.Contains(t, bed.lastBody(), base64.StdEncoding.EncodeToString(picture.Bytes()))
 	assert.Equal(t, "look\n", bed.model.Requests()[0].Prompt, "the CLI ends the block")
 }
+
+func TestLiveOffersWebSearchOnlyWhereItWorks(t *testing.T) {
+	bed := newLiveBed(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
+		return scripted.Say(fmt.Sprint(strings.Contains(string(r.Body), "WebSearch")))
+	})
+	assert.Equal(t, "true", bed.start().ask("hello").Reply)
+	bed.options.NoHostedTools = true
+	assert.Equal(t, "false", bed.start().ask("hello").Reply)
+}
