@@ -40,6 +40,12 @@ func (e *exam) sandbox(ctx context.Context) []Finding {
 	ofEngine := ok("the engine answers at %s", cmp.Or(e.DockerHost, "its default socket"))
 	if _, err := engine.List(ctx); err != nil {
 		ofEngine = e.ofRunner(err)
+	} else if examiner, can := engine.(runner.Examiner); can {
+		if found := examiner.Examine(ctx); found.Unfit != nil {
+			ofEngine = e.ofRunner(found.Unfit)
+		} else if found.Lax != nil {
+			ofEngine = append(ofEngine, warning(found.Lax.Problem, found.Lax.Remedy)...)
+		}
 	}
 	if err = scratchErr; err == nil {
 		err = engine.Check(ctx, e.Image)
@@ -74,7 +80,7 @@ func (e *exam) imageAndShim(err error, engineUp bool) (image, shim []Finding) {
 	case unusable:
 		return skipped("the shim is unusable"), e.ofRunner(err)
 	case !engineUp:
-		return skipped("the engine is out of reach"), shim
+		return skipped("the engine cannot be used"), shim
 	case e.Bad["HUBKEEPER_IMAGE"] != nil:
 		return skipped("HUBKEEPER_IMAGE is unusable"), shim
 	case e.unknown("HUBKEEPER_IMAGE"):

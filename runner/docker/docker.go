@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
-	"github.com/docker/docker/client"
 
 	"hubkeeper/runner"
 	"hubkeeper/runner/internal/rundir"
@@ -31,9 +31,9 @@ type Options struct {
 
 // Runner is a runner.Runner on one engine.
 type Runner struct {
-	engine *client.Client
-	// prober keeps no connection: an engine that is shutting down still answers on those that it has.
-	prober       *client.Client
+	clients      atomic.Pointer[clients]
+	examined     atomic.Pointer[runner.Examination]
+	machine      machine
 	folders      *rundir.Host
 	installation string
 	hostID       string
@@ -48,11 +48,7 @@ func New(options Options) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	engine, err := newClient(options.Host)
-	if err != nil {
-		return nil, err
-	}
-	prober, err := newClient(options.Host, client.WithHTTPHeaders(map[string]string{"Connection": "close"}))
+	connected, err := newClients(options.Host)
 	if err != nil {
 		return nil, err
 	}
@@ -62,19 +58,9 @@ func New(options Options) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runner{engine: engine, prober: prober, folders: folders, installation: options.Installation, hostID: options.HostID, dataDir: dataDir}, nil
-}
-
-func newClient(host string, options ...client.Opt) (*client.Client, error) {
-	options = append(options, client.WithAPIVersionNegotiation())
-	if host != "" {
-		options = append(options, client.WithHost(host))
-	}
-	engine, err := client.NewClientWithOpts(options...)
-	if err != nil {
-		return nil, fmt.Errorf("DOCKER_HOST takes an address such as unix:///var/run/docker.sock: %w", err)
-	}
-	return engine, nil
+	r := &Runner{machine: thisMachine(), folders: folders, installation: options.Installation, hostID: options.HostID, dataDir: dataDir}
+	r.clients.Store(connected)
+	return r, nil
 }
 
 // Check implements runner.Runner.
@@ -82,8 +68,18 @@ func (r *Runner) Check(ctx context.Context, image string) error {
 	if err := r.folders.Check(); err != nil {
 		return err
 	}
-	_, err := r.prober.ImageInspect(ctx, image)
-	return explainImage(r.engine, err, image, "")
+	_, err := r.clients.Load().prober.ImageInspect(ctx, image)
+	if cerrdefs.IsInvalidArgument(err) {
+		if err = r.renegotiate(); err == nil {
+			_, err = r.clients.Load().prober.ImageInspect(ctx, image)
+		}
+	}
+	if err != nil && !cerrdefs.IsNotFound(err) {
+		r.examined.Store(nil) // It may come back with other settings.
+	} else if unfit := r.Examine(ctx).Unfit; unfit != nil {
+		return unfit
+	}
+	return explainImage(r.engine(), err, image, "")
 }
 
 // Locate implements runner.Runner.
@@ -119,7 +115,7 @@ func (r *Runner) find(ctx context.Context, runID string) (*container.InspectResp
 	if err := rundir.CheckID(runID); err != nil {
 		return nil, err
 	}
-	found, err := r.engine.ContainerInspect(ctx, r.containerName(runID))
+	found, err := r.engine().ContainerInspect(ctx, r.containerName(runID))
 	if cerrdefs.IsNotFound(err) {
 		return nil, nil
 	}
@@ -133,7 +129,7 @@ func (r *Runner) find(ctx context.Context, runID string) (*container.InspectResp
 }
 
 func (r *Runner) removeContainer(ctx context.Context, id string) error {
-	err := r.engine.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+	err := r.engine().ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
 	if cerrdefs.IsConflict(err) { // Someone else is removing it.
 		_, err = r.await(ctx, id, container.WaitConditionRemoved)
 	}
@@ -146,7 +142,7 @@ func (r *Runner) removeContainer(ctx context.Context, id string) error {
 // await returns a container's exit code once it meets the condition.
 func (r *Runner) await(ctx context.Context, id string, condition container.WaitCondition) (int, error) {
 	// The client reports ctx's end as a failure, and would block for ever on a result that nobody takes.
-	results, failures := r.engine.ContainerWait(ctx, id, condition)
+	results, failures := r.engine().ContainerWait(ctx, id, condition)
 	select {
 	case err := <-failures:
 		return 0, err
@@ -160,12 +156,12 @@ func (r *Runner) await(ctx context.Context, id string, condition container.WaitC
 
 // List implements runner.Runner. It includes runs of which only the folder is left.
 func (r *Runner) List(ctx context.Context) ([]string, error) {
-	containers, err := r.engine.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(
+	containers, err := r.engine().ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(
 		filters.Arg("label", labelInstallation+"="+r.installation),
 		filters.Arg("label", labelHost+"="+r.hostID),
 	)})
 	if err != nil {
-		return nil, explain(r.engine, err)
+		return nil, explain(r.engine(), err)
 	}
 	ids, err := r.folders.List()
 	if err != nil {
@@ -183,5 +179,5 @@ func (r *Runner) List(ctx context.Context) ([]string, error) {
 
 // Close implements runner.Runner.
 func (r *Runner) Close() error {
-	return errors.Join(r.engine.Close(), r.prober.Close(), r.folders.Close())
+	return errors.Join(r.clients.Load().close(), r.folders.Close())
 }

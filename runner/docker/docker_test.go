@@ -30,7 +30,7 @@ func openOn(host string) runnertest.Open {
 
 func newRig(t testing.TB, changes ...func(*runnertest.Site)) (*runnertest.Rig, *client.Client) {
 	rig := runnertest.NewRig(t, openOn(testbed.DockerHost()), changes...)
-	return rig, rig.Runner.(*Runner).engine
+	return rig, rig.Runner.(*Runner).engine()
 }
 
 func containerOf(job *runnertest.Job) string { return job.Run.(*run).id }

@@ -79,7 +79,7 @@ func (r *run) watch(ctx context.Context) error {
 	_ = r.listener.Close() // The gateway may have closed it already.
 	// The engine's flag stays up after a mere tool ran out of memory, so it explains only a kill that was not ours.
 	if exit.Reason == runner.Killed && !r.killed.Load() {
-		if found, err := r.runner.engine.ContainerInspect(ctx, r.id); err == nil && found.State.OOMKilled {
+		if found, err := r.runner.engine().ContainerInspect(ctx, r.id); err == nil && found.State.OOMKilled {
 			exit.Reason = runner.OutOfMemory
 		}
 	}
@@ -123,7 +123,7 @@ func (r *run) Signal(ctx context.Context, signal runner.Signal) error {
 			r.killed.Store(true)
 		}
 	}
-	err := r.runner.engine.ContainerKill(ctx, r.id, name)
+	err := r.runner.engine().ContainerKill(ctx, r.id, name)
 	if err == nil || cerrdefs.IsNotFound(err) || cerrdefs.IsConflict(err) { // A conflict is a container that has stopped.
 		return nil
 	}

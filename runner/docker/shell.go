@@ -18,7 +18,7 @@ type shell struct {
 }
 
 func (r *run) Shell(ctx context.Context) (io.ReadWriteCloser, error) {
-	engine := r.runner.engine
+	engine := r.runner.engine()
 	created, err := engine.ContainerExecCreate(ctx, r.id, container.ExecOptions{
 		Cmd: append([]string{shimTarget}, shim.ShellArgs(socketTarget)...), AttachStdin: true, AttachStdout: true, AttachStderr: true,
 	})

@@ -53,12 +53,12 @@ func (r *Runner) Start(ctx context.Context, spec runner.Spec) (runner.Run, error
 		}
 	}()
 
-	created, err := r.engine.ContainerCreate(patient, r.containerConfig(spec), r.hostConfig(spec, etc), nil, nil, r.containerName(spec.RunID))
+	created, err := r.engine().ContainerCreate(patient, r.containerConfig(spec), r.hostConfig(spec, etc), nil, nil, r.containerName(spec.RunID))
 	if cerrdefs.IsConflict(err) { // The container that holds the name is not this start's to remove.
 		_, _ = listener.Close(), r.folders.Remove(spec.RunID)
 		return nil, rundir.Refused(err, "remove the earlier run of that id first")
 	}
-	err = explainImage(r.engine, err, spec.Image, spec.ImageRemedy)
+	err = explainImage(r.engine(), err, spec.Image, spec.ImageRemedy)
 	var stdio types.HijackedResponse
 	if err == nil && ctx.Err() == nil {
 		if stdio, err = r.launch(patient, created.ID); err == nil && ctx.Err() == nil {
@@ -79,12 +79,12 @@ func (r *Runner) Start(ctx context.Context, spec runner.Spec) (runner.Run, error
 // launch attaches before it starts, so that no output is missed. The stream may be open even on an error.
 func (r *Runner) launch(ctx context.Context, id string) (types.HijackedResponse, error) {
 	stdio, err := attach(ctx, func() (types.HijackedResponse, error) {
-		return r.engine.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+		return r.engine().ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
 	})
 	if err == nil {
-		err = r.engine.ContainerStart(ctx, id, container.StartOptions{})
+		err = r.engine().ContainerStart(ctx, id, container.StartOptions{})
 	}
-	return stdio, explain(r.engine, err)
+	return stdio, explain(r.engine(), err)
 }
 
 // attach adds the bound that the client lacks: once it has dialled, it waits for the engine whatever becomes of ctx.
