@@ -19,7 +19,10 @@ func Inspect(ctx context.Context, data layout.Data, url string, external bool) (
 	if err != nil {
 		return false, err
 	}
-	return s.isMarked(), s.judge()
+	if err := s.judge(); err != nil || !s.isBlank() {
+		return s.isMarked(), err
+	}
+	return false, requireMounted(data)
 }
 
 // DatabaseError means that the directory could not be judged, because the database could not be asked.
@@ -49,6 +52,9 @@ func InspectPrivate(data layout.Data) (hasCluster bool, err error) {
 	}
 	if err != nil {
 		return false, err
+	}
+	if s.isBlank() {
+		return false, requireMounted(data)
 	}
 	return s.hasCluster, s.judgeBeforeInitdb()
 }

@@ -25,6 +25,8 @@ func (s sight) refuse(why, remedy string) error {
 
 func (s sight) isMarked() bool { return s.mark != layout.Mark{} }
 
+func (s sight) isBlank() bool { return !s.hasCluster && !s.isMarked() && len(s.folders) == 0 }
+
 func (s sight) isForeign() bool {
 	return s.isMarked() && s.mark.Installation != s.database.Mark.Installation
 }
@@ -62,7 +64,7 @@ func (s sight) judge() error {
 
 // judgeBeforeInitdb keeps a new private database out of a directory that has been used with another.
 func (s sight) judgeBeforeInitdb() error {
-	if s.hasCluster || !s.isMarked() && len(s.folders) == 0 {
+	if s.hasCluster || s.isBlank() {
 		return nil
 	}
 	return &Refusal{fmt.Sprintf("the data directory %s belongs to an installation, but has no private database and DATABASE_URL is not set", s.data), nameDatabase}
