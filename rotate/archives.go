@@ -189,3 +189,12 @@ func compressedFiles(r store.Rotation) map[string]string {
 	}
 	return files
 }
+
+// RecordedFiles maps the files that a generation has in its archive, by the database's account, to their digests. The summary has none.
+func RecordedFiles(r store.Rotation) map[string]string {
+	files := compressedFiles(r)
+	if r.Markdown != "" {
+		files[archive.MarkdownName(r.Generation)] = ""
+	}
+	return files
+}

@@ -2,6 +2,7 @@ package rotate
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ import (
 
 // Export streams a conversation as a bundle. It only reads what the agent uses, so a turn may be running.
 func (a *Archives) Export(ctx context.Context, c store.Conversation) (io.ReadCloser, error) {
-	if err := a.Data.Prepare(c.Dir); err != nil {
+	if err := cmp.Or(a.Data.Prepare(c.Dir), a.Data.Prepare(c.WorkspaceOwner)); err != nil {
 		return nil, err
 	}
 	if _, err := a.finishBefore(ctx, c.Name, c.Session.Generation); err != nil {
@@ -81,25 +82,33 @@ func (e *export) addMessages(ctx context.Context) error {
 	return e.bundle.File(moving.MessagesFile, scratch, size)
 }
 
-// addSession leaves out a transcript that is lost, and the copy is rescued as its source would be.
+// addTranscript returns its path in the home, or nothing if it is lost. The copy is then rescued, as its source would be.
+func (e *export) addTranscript(ctx context.Context) (string, error) {
+	transcript, err := e.Open(ctx, e.source, e.source.Session.Generation)
+	if errors.Is(err, provider.ErrNoTranscript) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer transcript.Close()
+	if resumable, err := transcript.Resumable(); !resumable {
+		return "", err
+	}
+	e.about.Session.Bytes = transcript.Size()
+	return transcript.Path(), e.bundle.File(moving.TranscriptFile, transcript, transcript.Size())
+}
+
 func (e *export) addSession(ctx context.Context) error {
 	live := e.source.Session
 	if live.ID == "" {
 		return nil
 	}
-	transcript, err := e.Open(ctx, e.source, live.Generation)
-	if errors.Is(err, provider.ErrNoTranscript) {
-		return nil
-	} else if err != nil {
+	transcript, err := e.addTranscript(ctx)
+	if err != nil {
 		return err
 	}
-	defer transcript.Close()
-	if resumable, err := transcript.Resumable(); !resumable {
-		return err
-	}
-	e.about.Session.Bytes = transcript.Size()
-	if err := e.bundle.File(moving.TranscriptFile, transcript, transcript.Size()); err != nil {
-		return err
+	if e.about.Session.Bytes == 0 && (Snapshot{Session: live}).HasHistory() {
+		e.leaveOut("the live session's transcript is lost, so the copy starts from a hand-off")
 	}
 	home, err := e.Data.Open(layout.Home(e.source.Dir))
 	if err != nil {
@@ -112,10 +121,10 @@ func (e *export) addSession(ctx context.Context) error {
 	}
 	for _, root := range roots {
 		as := path.Join(moving.HomeDir, root)
-		if root == strings.TrimSuffix(transcript.Path(), path.Ext(transcript.Path())) {
+		if root == strings.TrimSuffix(transcript, path.Ext(transcript)) {
 			as = moving.SideDir
 		}
-		if err := e.addFolder(ctx, path.Join(layout.Home("."), root), as, nil); err != nil {
+		if err := e.addFolder(ctx, e.dir, path.Join(layout.Home("."), root), as, nil); err != nil {
 			return err
 		}
 	}
@@ -139,15 +148,20 @@ func (e *export) addArchive(ctx context.Context) error {
 			}
 		}
 	}
-	return e.addFolder(ctx, path.Join(layout.Archive("."), moving.Imported), path.Join(moving.ArchiveDir, moving.Imported), nil)
+	return e.addFolder(ctx, e.dir, path.Join(layout.Archive("."), moving.Imported), path.Join(moving.ArchiveDir, moving.Imported), nil)
 }
 
 func (e *export) addWorkspace(ctx context.Context) error {
-	if err := e.addFolder(ctx, path.Join(layout.Home("."), e.Providers.MemoryDir()), moving.MemoryDir, nil); err != nil {
+	if err := e.addFolder(ctx, e.dir, path.Join(layout.Home("."), e.Providers.MemoryDir()), moving.MemoryDir, nil); err != nil {
 		return err
 	}
+	owner, err := e.Data.Open(e.source.WorkspaceOwner)
+	if err != nil {
+		return err
+	}
+	defer owner.Close()
 	mount := path.Join(layout.Workspace("."), moving.ArchiveMount)
-	return e.addFolder(ctx, layout.Workspace("."), moving.WorkspaceDir, func(name string) bool { return name == mount })
+	return e.addFolder(ctx, owner, layout.Workspace("."), moving.WorkspaceDir, func(name string) bool { return name == mount })
 }
 
 // checkNotRemoved is needed because packing passes over what vanishes. A conversation's row goes before its files.
@@ -160,16 +174,20 @@ func (e *export) checkNotRemoved(ctx context.Context) error {
 }
 
 // addFolder passes over a symlink or a file in the folder's place, and notes in the manifest what the agent has made unreadable.
-func (e *export) addFolder(ctx context.Context, folder, as string, skip func(string) bool) error {
-	if info, err := e.dir.Lstat(folder); err == nil && !info.IsDir() {
+func (e *export) addFolder(ctx context.Context, dir *agentfs.Dir, folder, as string, skip func(string) bool) error {
+	if info, err := dir.Lstat(folder); err == nil && !info.IsDir() {
 		return nil
 	}
-	err := e.bundle.Tree(ctx, e.dir, folder, as, skip)
+	err := e.bundle.Tree(ctx, dir, folder, as, skip)
 	if leftOut, ok := errors.AsType[*treetar.LeftOutError](err); ok {
-		e.about.LeftOut = strings.TrimPrefix(e.about.LeftOut+"; "+leftOut.Error(), "; ")
+		e.leaveOut(leftOut.Error())
 		return nil
 	}
 	return err
+}
+
+func (e *export) leaveOut(why string) {
+	e.about.LeftOut = strings.TrimPrefix(e.about.LeftOut+"; "+why, "; ")
 }
 
 // archivedFiles maps a generation's files to their digests. The summary has none.

@@ -7,10 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"os"
 	"path"
 
 	"hubkeeper/archive"
+	"hubkeeper/internal/agentfs"
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/moving"
 	"hubkeeper/internal/store"
@@ -100,6 +100,9 @@ func (r *Rotator) Fork(ctx context.Context, subject Subject, source string, gene
 	if err := r.inheritImported(subject, from); err != nil {
 		return err
 	}
+	if err := r.inheritMemory(subject, from); err != nil {
+		return err
+	}
 	if err := r.copyGeneration(ctx, subject, from, generation, fork.SessionID, transcript); err != nil {
 		return err
 	}
@@ -159,11 +162,7 @@ func (r *Rotator) inheritArchive(ctx context.Context, subject Subject, source st
 	}
 	defer data.Close()
 	for _, g := range earlier {
-		files := compressedFiles(g.Rotation)
-		if g.Markdown != "" {
-			files[archive.MarkdownName(g.Generation)] = ""
-		}
-		for file := range files {
+		for file := range RecordedFiles(g.Rotation) {
 			link := path.Join(layout.Archive(subject.Lease.Dir), file)
 			_ = data.Remove(link) // Left from a fork that was cut short, if it is there at all.
 			if err := data.Link(path.Join(layout.Archive(g.Dir), file), link); err != nil {
@@ -205,6 +204,25 @@ func (r *Rotator) inheritImported(subject Subject, source store.Conversation) er
 	return link(imported, path.Join(layout.Archive(subject.Lease.Dir), moving.Imported))
 }
 
+// inheritMemory copies what the source's CLI remembers now, whichever generation is forked.
+func (r *Rotator) inheritMemory(subject Subject, source store.Conversation) error {
+	home, err := r.Data.Open(layout.Home(source.Dir))
+	if err != nil {
+		return err
+	}
+	defer home.Close()
+	memory := r.Providers.MemoryDir()
+	if _, err := home.Lstat(memory); memory == "" || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	packed, err := r.packToScratch(home, []string{memory})
+	if err != nil {
+		return fmt.Errorf("copy the memory of %s: %w", source.Name, err)
+	}
+	defer packed.Close()
+	return archive.Unpack(packed, subject.Site.Home)
+}
+
 func (r *Rotator) copyGeneration(ctx context.Context, subject Subject, from store.Conversation, generation int, sessionID string, transcript provider.Transcript) error {
 	if err := r.copyIn(ctx, subject, sessionID, transcript, transcript.Size()); err != nil {
 		return err
@@ -232,7 +250,7 @@ func (r *Rotator) openSideFiles(ctx context.Context, c store.Conversation, gener
 	return r.decompress(g, archive.SideFilesName(generation), g.SideSHA256)
 }
 
-func (r *Rotator) packLiveSideFiles(c store.Conversation) (_ io.ReadCloser, err error) {
+func (r *Rotator) packLiveSideFiles(c store.Conversation) (io.ReadCloser, error) {
 	home, err := r.Data.Open(layout.Home(c.Dir))
 	if err != nil {
 		return nil, err
@@ -242,8 +260,12 @@ func (r *Rotator) packLiveSideFiles(c store.Conversation) (_ io.ReadCloser, err 
 	if err != nil {
 		return nil, err
 	}
-	var scratch *os.File
-	if scratch, err = r.Data.Scratch(); err != nil {
+	return r.packToScratch(home, roots)
+}
+
+func (r *Rotator) packToScratch(home *agentfs.Dir, roots []string) (io.ReadCloser, error) {
+	scratch, err := r.Data.Scratch()
+	if err != nil {
 		return nil, err
 	}
 	if err = archive.Pack(scratch, home, roots); err == nil {

@@ -16,7 +16,8 @@ import (
 )
 
 type backupCommand struct {
-	File string `arg:"" help:"Where to write it. A file that is there is replaced once the new one is whole."`
+	File         string `arg:"" help:"Where to write it. A file that is there is replaced once the new one is whole."`
+	AllowMissing bool   `help:"Succeed, and replace the file, even if transcripts or archives are missing."`
 	report
 }
 
@@ -40,11 +41,18 @@ func (c backupCommand) Run(ctx context.Context, daemon *client.Client) error {
 	if err := errors.Join(err, partial.Close()); err != nil {
 		return fmt.Errorf("no backup was written: %w", err)
 	}
-	if err := errors.Join(os.Rename(partial.Name(), c.File), folder.Sync()); err != nil {
+	name, failed := c.File, summary.Incomplete && !c.AllowMissing
+	if _, err := os.Lstat(name); failed && err == nil {
+		name += ".incomplete" // The last backup may hold the only copy of what this one lacks.
+	}
+	if err := errors.Join(os.Rename(partial.Name(), name), folder.Sync()); err != nil {
 		return err
 	}
 	for _, warning := range summary.Warnings {
 		warn(warning)
+	}
+	if failed {
+		return fmt.Errorf("%s holds all else, but lacks history: put the files back from an earlier backup, or pass --allow-missing", name)
 	}
 	return c.print(summary, func(t *table) { t.say("Wrote %s. Conversations: %d.", c.File, summary.Conversations) })
 }

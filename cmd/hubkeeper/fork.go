@@ -15,11 +15,18 @@ type forkCommand struct {
 }
 
 func (c forkCommand) Run(ctx context.Context, daemon *client.Client) error {
+	schedules, err := daemon.Schedules(ctx, c.Name)
+	if err != nil {
+		return err
+	}
 	fork, err := daemon.Fork(ctx, c.Name, api.NewFork{Name: c.NewName, Generation: c.Generation, Title: c.Title})
 	if err != nil {
 		return err
 	}
 	return c.print(fork, func(t *table) {
 		t.say("%s has the history of %s up to generation %d, and an empty workspace: %s", fork.Name, c.Name, fork.Session.Generation, fork.Workspace)
+		if len(schedules) > 0 {
+			t.say("Schedules that stay with %s: %d.", c.Name, len(schedules))
+		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"hubkeeper/internal/api"
 	"hubkeeper/internal/client"
@@ -48,12 +49,20 @@ func (c importCommand) Run(ctx context.Context, daemon *client.Client) error {
 			return fmt.Errorf("%s is imported, but without its title: %w", c.Name, err)
 		}
 	}
+	schedules, err := daemon.Schedules(ctx, c.Name)
+	if err != nil {
+		return fmt.Errorf("%s is imported, but its schedules cannot be listed: %w", c.Name, err)
+	}
+	paused := slices.DeleteFunc(schedules, func(s api.Schedule) bool { return s.PausedFor == "" })
 	return c.print(imported, func(t *table) {
 		if imported.Session.ID == "" {
 			t.say("%s is imported. It has no session yet.", c.Name)
-			return
+		} else {
+			t.say("%s continues session %s (%s).", c.Name, imported.Session.ID, size(imported.Session.Bytes))
 		}
-		t.say("%s continues session %s (%s).", c.Name, imported.Session.ID, size(imported.Session.Bytes))
+		if len(paused) > 0 {
+			t.say("Paused schedules: %d. `hubkeeper schedule ls %s` lists them, and `hubkeeper schedule resume NAME` starts one.", len(paused), c.Name)
+		}
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"hubkeeper/internal/api"
@@ -26,7 +25,7 @@ func (c rmCommand) Run(ctx context.Context, daemon *client.Client) error {
 		return c.print(api.Removal{Name: c.Name}, func(t *table) { t.say("There is no conversation named %s.", c.Name) })
 	}
 	if err == nil && !c.Yes {
-		err = c.confirm(ctx, daemon, filepath.Dir(conversation.Workspace))
+		err = c.confirm(ctx, daemon, conversation.Folder)
 	}
 	if err != nil {
 		return err

@@ -34,7 +34,7 @@ func (s *Server) conversation(ctx context.Context, name string) (Conversation, e
 	if err != nil {
 		return Conversation{}, err
 	}
-	shown := Conversation{Summary: s.summarise(c), Workspace: s.Data.Path(layout.Workspace(c.Dir))}
+	shown := Conversation{Summary: s.summarise(c), Folder: s.Data.Path(c.Dir), Workspace: s.Data.Path(layout.Workspace(c.WorkspaceOwner))}
 	rotations, err := s.Store.Rotations(ctx, c.ID)
 	if err != nil {
 		return shown, err

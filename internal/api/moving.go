@@ -12,6 +12,7 @@ import (
 
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/moving"
+	"hubkeeper/internal/schedule"
 	"hubkeeper/internal/store"
 	"hubkeeper/provider"
 )
@@ -72,6 +73,11 @@ func (s *Server) receive(ctx context.Context, upload string, body io.Reader) (*m
 		return nil, refuse(http.StatusUnprocessableEntity, "%v", err)
 	} else if err != nil {
 		return nil, err
+	}
+	if exported != nil {
+		if err := schedule.CheckImported(exported.Name, exported.Schedules); err != nil {
+			return nil, refuse(http.StatusUnprocessableEntity, "%v: %v", moving.ErrBad, err)
+		}
 	}
 	return exported, file.Sync()
 }

@@ -66,6 +66,8 @@ type Summary struct {
 // Conversation is all that there is to show of one.
 type Conversation struct {
 	Summary
+	// Folder holds its files. A side conversation uses the Workspace of another.
+	Folder    string    `json:"folder"`
 	Workspace string    `json:"workspace"`
 	Archives  []Archive `json:"archives"`
 	// Runs are the latest, newest first.

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -265,4 +266,66 @@ func TestAStoredSummaryMustBeInItsOwnArchive(t *testing.T) {
 	for _, summary := range []string{"api-token", dir + "/archive/../../../api-token", "/" + dir + "/archive/0001.md"} {
 		assert.ErrorIs(t, checkStoredPaths(dir, summary), treetar.ErrUnsafe, summary)
 	}
+}
+
+func TestNoMigrationCanRewriteATableThatIsYetToBeCopied(t *testing.T) {
+	t.Parallel()
+	ctx, from := t.Context(), newTarget(t)
+	require.NoError(t, os.Mkdir(from.Data.String(), 0o700))
+	taken, err := Take(ctx, testdb.Open(t, from.DatabaseURL), from.Data, claude.Provider{})
+	require.NoError(t, err)
+	migrator, err := pgx.Connect(ctx, from.DatabaseURL)
+	require.NoError(t, err)
+	defer migrator.Close(ctx)
+	_, err = migrator.Exec(ctx, `SET lock_timeout = '10ms'; ALTER TABLE posts ADD x int GENERATED ALWAYS AS (1) STORED`)
+	assert.ErrorContains(t, err, "55P03")
+	write(t, taken)
+}
+
+func TestMissingHistoryIsNamed(t *testing.T) {
+	t.Parallel()
+	ctx, from := t.Context(), newTarget(t)
+	r := rotate.Rotator{Archives: archivesOf(t, from)}
+	_, err := r.Store.Enqueue(ctx, "ops", "hello", "")
+	require.NoError(t, err)
+	leases, err := r.Store.ClaimMail(ctx, store.Claimant{Host: "host", Term: time.Hour}, 1)
+	require.NoError(t, err)
+	lease := leases[0]
+	require.NoError(t, from.Data.Prepare(lease.Dir))
+	home, err := from.Data.Open(layout.Home(lease.Dir))
+	require.NoError(t, err)
+	defer home.Close()
+	lacks := func(what ...string) {
+		t.Helper()
+		taken, err := Take(ctx, r.Store, from.Data, r.Providers)
+		require.NoError(t, err)
+		summary, err := Verify(ctx, bytes.NewReader(write(t, taken)))
+		require.NoError(t, err)
+		assert.Equal(t, len(what) > 0, summary.Incomplete)
+		require.Len(t, summary.Warnings, len(what))
+		for i, words := range what {
+			assert.Contains(t, summary.Warnings[i], words)
+		}
+	}
+	importSession := func(seed uint64) string {
+		var transcript bytes.Buffer
+		_, err := sample.Session(&transcript, sample.Spec{Seed: seed, Started: time.Now()})
+		require.NoError(t, err)
+		subject := rotate.Subject{Lease: lease, Site: provider.Site{Home: home}}
+		require.NoError(t, r.Import(ctx, subject, bytes.NewReader(transcript.Bytes()), int64(transcript.Len())))
+		c, err := r.Store.Conversation(ctx, "ops")
+		require.NoError(t, err)
+		return filepath.Join(home.Name(), ".claude/projects/-workspace", c.Session.ID+".jsonl")
+	}
+
+	require.NoError(t, r.Store.StartSession(ctx, lease, "5c5a7d0e-3c1b-4f0e-9a55-0d6c1c8f2b11"))
+	lacks()
+	ended, live := importSession(1), importSession(2)
+	lacks()
+	require.NoError(t, os.Truncate(live, 0))
+	lacks("the transcript of generation 3")
+	require.NoError(t, os.Remove(ended))
+	lacks("the transcript of generation 2", "the transcript of generation 3")
+	require.NoError(t, os.RemoveAll(from.Data.Path(lease.Dir)))
+	lacks("the transcript of generation 2", "0002.md", "the transcript of generation 3")
 }

@@ -36,16 +36,19 @@ type opening struct {
 }
 
 type closing struct {
-	Warnings []string `json:"warnings"`
-	SHA256   string   `json:"sha256"`
+	Warnings   []string `json:"warnings"`
+	Incomplete bool     `json:"incomplete,omitzero"`
+	SHA256     string   `json:"sha256"`
 }
 
-// Summary describes a backup that is whole.
+// Summary describes a backup that was read to its end.
 type Summary struct {
 	TakenAt       time.Time `json:"taken_at"`
 	Conversations int       `json:"conversations"`
 	// Warnings say what it lacks.
 	Warnings []string `json:"warnings"`
+	// Incomplete means that it lacks a transcript or an archived file that its database names.
+	Incomplete bool `json:"incomplete"`
 }
 
 // hostFolders are the supervisor's own, and never the agents'.

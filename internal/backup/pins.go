@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"hubkeeper/archive"
-	"hubkeeper/internal/agentfs"
 	"hubkeeper/internal/layout"
 	"hubkeeper/internal/store"
 	"hubkeeper/internal/treetar"
@@ -26,6 +25,8 @@ type pins struct {
 	count    int
 	// links maps a conversation's id, then a path in its folder, to a name in pinsFolder.
 	links map[int64]map[string]string
+	// gaps are by a conversation's id too.
+	gaps map[int64][]gap
 }
 
 func (p *pins) remove() error {
@@ -36,34 +37,39 @@ func (p *pins) remove() error {
 }
 
 func (p *pins) reset() error {
-	p.links = map[int64]map[string]string{}
+	p.links, p.gaps = map[int64]map[string]string{}, map[int64][]gap{}
 	if err := p.remove(); err != nil {
 		return err
 	}
 	return p.data.MakeDir(pinsFolder, 0o700)
 }
 
-func (p *pins) hold(g store.Generation) error {
-	dir, err := p.data.Open(g.Dir)
+func (p *pins) hold(g store.Generation) (err error) {
+	var session sessionFiles
+	if g.State != store.Retired && g.State != store.Pruned {
+		if session, err = findSession(p.data, p.provider, g.Dir, g.SessionID); err != nil {
+			return err
+		}
+	}
+	roots := session.paths
+	if g.State != "" {
+		roots = append(roots, archiveFiles(g.Generation)...)
+	}
+	if err := p.link(g.ConversationID, g.Dir, roots); err != nil {
+		return err
+	}
+	p.gaps[g.ConversationID] = append(p.gaps[g.ConversationID], gapsIn(g, session, p.links[g.ConversationID])...)
+	return nil
+}
+
+func (p *pins) link(conversation int64, folder string, roots []string) error {
+	dir, err := p.data.Open(folder)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil // It has never been woken.
+		return nil // It has never been woken, or all that it had is missing.
 	} else if err != nil {
 		return err
 	}
 	defer dir.Close()
-	var roots []string
-	if g.State != store.Retired && g.State != store.Pruned {
-		if roots, err = sessionFiles(p.data, p.provider, g.Dir, g.SessionID); err != nil {
-			return err
-		}
-	}
-	if g.State != "" {
-		roots = append(roots, archiveFiles(g.Generation)...)
-	}
-	return p.link(g.ConversationID, dir, roots)
-}
-
-func (p *pins) link(conversation int64, dir *agentfs.Dir, roots []string) error {
 	if p.links[conversation] == nil {
 		p.links[conversation] = map[string]string{}
 	}
@@ -91,29 +97,39 @@ func archiveFiles(generation int) []string {
 	}
 }
 
-// sessionFiles returns the paths, in its conversation's folder, of a session's transcript and side files.
-func sessionFiles(data layout.Data, cli provider.Offline, dir, sessionID string) ([]string, error) {
+type sessionFiles struct {
+	// paths are those of the transcript and the side files, in their conversation's folder.
+	paths []string
+	// gone means that the transcript cannot be opened. A lost one is gone, or holds no conversation.
+	gone, lost bool
+}
+
+func findSession(data layout.Data, cli provider.Offline, dir, sessionID string) (sessionFiles, error) {
 	if sessionID == "" {
-		return nil, nil
+		return sessionFiles{}, nil
 	}
+	found := sessionFiles{gone: true, lost: true}
 	home, err := data.Open(layout.Home(dir))
 	if err != nil {
-		return nil, unlessUnreadable(err)
+		return found, unlessUnreadable(err)
 	}
 	defer home.Close()
 	names, err := cli.SideFiles(home, sessionID)
 	if unlessUnreadable(err) != nil {
-		return nil, err
+		return found, err
 	}
 	transcript, err := cli.Open(home, sessionID)
 	if err == nil {
 		defer transcript.Close()
 		names = append(names, transcript.Path())
+		// What cannot be parsed is still copied.
+		resumable, err := transcript.Resumable()
+		found.gone, found.lost = false, err == nil && !resumable
 	}
-	for i, name := range names {
-		names[i] = path.Join(layout.Home(""), name)
+	for _, name := range names {
+		found.paths = append(found.paths, path.Join(layout.Home(""), name))
 	}
-	return names, unlessUnreadable(err)
+	return found, unlessUnreadable(err)
 }
 
 // unlessUnreadable keeps one agent that has removed or locked its files from failing everyone's backup.

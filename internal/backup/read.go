@@ -155,7 +155,7 @@ func (r *reader) end(digest string) (Summary, error) {
 	if _, err := io.Copy(io.Discard, r.decoder); err != nil {
 		return Summary{}, damaged(err)
 	}
-	return Summary{TakenAt: r.TakenAt, Conversations: r.Conversations, Warnings: end.Warnings}, nil
+	return Summary{TakenAt: r.TakenAt, Conversations: r.Conversations, Warnings: end.Warnings, Incomplete: end.Incomplete}, nil
 }
 
 // Verify reads a backup to its end, and changes nothing.

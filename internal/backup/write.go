@@ -13,6 +13,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,6 +40,8 @@ type Backup struct {
 	pins     pins
 	tw       *tar.Writer
 	warnings []string
+	// incomplete means that history is missing.
+	incomplete bool
 }
 
 // Take fixes the instant. The caller must Close the result.
@@ -76,7 +79,7 @@ func (b *Backup) Write(ctx context.Context, w io.Writer) error {
 	if err := b.writeFiles(ctx); err != nil {
 		return err
 	}
-	if err := writeJSON(b.tw, closingEntry, closing{Warnings: b.warnings, SHA256: hex.EncodeToString(digest.Sum(nil))}); err != nil {
+	if err := writeJSON(b.tw, closingEntry, closing{Warnings: b.warnings, Incomplete: b.incomplete, SHA256: hex.EncodeToString(digest.Sum(nil))}); err != nil {
 		return err
 	}
 	return errors.Join(b.tw.Close(), compressed.Close())
@@ -128,7 +131,10 @@ func (b *Backup) writeFiles(ctx context.Context) error {
 	for _, c := range b.snapshot.Conversations {
 		links := b.pins.links[c.ID]
 		for _, name := range slices.Sorted(maps.Keys(links)) {
-			if err := b.pack(ctx, data, path.Join(pinsFolder, links[name]), path.Join(c.Dir, name), nil); err != nil {
+			err := treetar.Pack(ctx, b.tw, data, path.Join(pinsFolder, links[name]), path.Join(c.Dir, name), nil)
+			if _, leftOut := errors.AsType[*treetar.LeftOutError](err); leftOut {
+				b.lack(c, strconv.Quote(name))
+			} else if err != nil {
 				return err
 			}
 		}
@@ -137,8 +143,14 @@ func (b *Backup) writeFiles(ctx context.Context) error {
 		}
 		if now, err := b.store.Conversation(ctx, c.Name); errors.Is(err, store.ErrNotFound) || err == nil && now.ID != c.ID {
 			b.warn(c.Name + " was removed meanwhile: if it was purged, the backup may lack some of its files")
+			continue
 		} else if err != nil {
 			return err
+		}
+		for _, gap := range b.pins.gaps[c.ID] {
+			if gap.matters(c.Session) {
+				b.lack(c, fmt.Sprintf("%s of generation %d", gap.what, gap.generation))
+			}
 		}
 	}
 	return nil
@@ -180,11 +192,11 @@ func (b *Backup) laterFiles(ctx context.Context, c store.Conversation) (map[stri
 		if rotation.Generation < c.Session.Generation {
 			continue
 		}
-		successor, err := sessionFiles(b.pins.data, b.pins.provider, c.Dir, rotation.SuccessorID)
+		successor, err := findSession(b.pins.data, b.pins.provider, c.Dir, rotation.SuccessorID)
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range append(successor, archiveFiles(rotation.Generation)...) {
+		for _, name := range append(successor.paths, archiveFiles(rotation.Generation)...) {
 			later[name] = true
 		}
 	}
@@ -198,6 +210,11 @@ func (b *Backup) pack(ctx context.Context, dir *agentfs.Dir, root, as string, sk
 		return nil
 	}
 	return err
+}
+
+func (b *Backup) lack(c store.Conversation, what string) {
+	b.incomplete = true
+	b.warn(fmt.Sprintf("%s lacks history: %s is missing or unreadable", c.Name, what))
 }
 
 func (b *Backup) warn(text string) {

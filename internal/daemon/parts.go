@@ -59,7 +59,7 @@ func (d *Daemon) openStore(ctx context.Context) (err error) {
 		url = private.URL()
 	}
 	d.store, err = store.Open(ctx, url, d.log)
-	if err != nil && d.settings.DatabaseURL != "" && !errors.Is(err, store.ErrNewerSchema) {
+	if _, unfit := errors.AsType[*store.Unfit](err); err != nil && d.settings.DatabaseURL != "" && !unfit && !errors.Is(err, store.ErrNewerSchema) {
 		return unusableDatabase(err)
 	}
 	if err != nil {
@@ -99,7 +99,15 @@ func (d *Daemon) openRunner(ctx context.Context, shim string) error {
 	}
 	d.runner = guardedRunner{chosen, d.data}
 	d.onStop(func() { _ = d.runner.Close() }) // It holds only connections.
-	return d.runner.Check(ctx, d.settings.Image)
+	if err := d.runner.Check(ctx, d.settings.Image); err != nil {
+		return err
+	}
+	if examiner, ok := chosen.(runner.Examiner); ok {
+		if lax := examiner.Examine(ctx).Lax; lax != nil {
+			d.log.Warn().Msg(lax.Error())
+		}
+	}
+	return nil
 }
 
 // NewRunner returns the runner that the settings choose. It never falls back to another.

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -36,9 +37,11 @@ func (e *exam) postgres(ctx context.Context) []Finding {
 
 func (e *exam) database(ctx context.Context, url, fix string) []Finding {
 	found, err := store.Inspect(ctx, url)
-	switch {
+	switch unfit := found.Unfit(); {
 	case e.shutOut(err):
 		return skipped(err.Error())
+	case errors.Is(err, store.ErrSharedSessions):
+		return advised(err)
 	case err != nil:
 		return fault("cannot use PostgreSQL: "+err.Error(), fix)
 	case found.Schema > found.Known:
@@ -46,6 +49,10 @@ func (e *exam) database(ctx context.Context, url, fix string) []Finding {
 			"run that release or a later one")
 	case found.ReadOnly:
 		return fault("the database is read-only", "point DATABASE_URL at the primary, or turn default_transaction_read_only off")
+	case unfit != nil && unfit.Tolerated:
+		return warning(unfit.Problem, unfit.Remedy)
+	case unfit != nil:
+		return fault(unfit.Problem, unfit.Remedy)
 	case found.Schema < found.Known:
 		return ok("PostgreSQL %s answers; the next start takes its schema from %d to %d", found.ServerVersion, found.Schema, found.Known)
 	default:

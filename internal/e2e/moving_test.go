@@ -202,7 +202,7 @@ func TestCopiesKeepTheirAgentAndALostTranscriptIsRescuedInTheCopy(t *testing.T) 
 	h.Reply("ops", "words about a numbat")
 	h.Sleep("ops")
 	require.NoError(t, os.Remove(h.Show("ops").Session.Transcript))
-	h.OK("export", "ops", dir+"/out")
+	commandFails(t, h.Run("", "export", "ops", dir+"/out"), "transcript is lost")
 	h.OK("import", "copy", dir+"/out")
 	h.OK("import", "plain", dir+"/out", "--agent", "default")
 	for name, agent := range map[string]string{"ops": "writer", "forked": "writer", "copy": "writer", "plain": "default"} {

@@ -1,7 +1,6 @@
 package hubtest
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -79,7 +78,7 @@ func StartCodex(t testing.TB, dir, modelSocket string) *BareCodex {
 // CodexOn starts an app-server on a conversation's home, as an outsider's tool would.
 func (h *Hub) CodexOn(name string) *BareCodex {
 	h.t.Helper()
-	return StartCodex(h.t, filepath.Dir(h.Show(name).Workspace), "")
+	return StartCodex(h.t, h.Show(name).Folder, "")
 }
 
 // Call requires success, and returns the thread if the result has one.

@@ -37,7 +37,7 @@ func (h *Hub) Sleep(name string) {
 
 // ConfigDir is the conversation's Claude config folder on the host.
 func (h *Hub) ConfigDir(name string) string {
-	return filepath.Join(filepath.Dir(h.Show(name).Workspace), "home", ".claude")
+	return filepath.Join(h.Show(name).Folder, "home", ".claude")
 }
 
 // SeenBySDK is the conversation's current session as the vendor's SDK lists it.

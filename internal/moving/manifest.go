@@ -58,7 +58,7 @@ type Conversation struct {
 	Name       string    `json:"name"`
 	Agent      string    `json:"agent"`
 	ExportedAt time.Time `json:"exported_at"`
-	// LeftOut says what could not be read, if anything.
+	// LeftOut says what is lost or could not be read, if anything.
 	LeftOut string `json:"left_out,omitempty"`
 	store.History
 }

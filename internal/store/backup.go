@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -21,9 +22,11 @@ const (
 
 const (
 	schemaTable = "hubkeeper_schema"
-	// portableText makes COPY's text mean the same on every server, and lifts limits that were meant for short work.
-	portableText = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3;
-		SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0`
+	// liftTimeouts lifts limits that were meant for short work. Not every version of the server has them all.
+	liftTimeouts = `SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN
+		('statement_timeout', 'lock_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout', 'idle_session_timeout')`
+	// portableText makes COPY's text mean the same on every server, and gives it time.
+	portableText = `SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3; ` + liftTimeouts
 	selectTables = `
 		SELECT relname::text, ARRAY(SELECT attname::text FROM pg_attribute
 			WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum)
@@ -107,18 +110,41 @@ func (s *Snapshot) begin(ctx context.Context) (err error) {
 	if _, err := s.conn.Exec(ctx, `SELECT pg_advisory_lock($1)`, lockGenerationFiles); err != nil {
 		return err
 	}
-	if _, err := s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`); err != nil {
+	if err := s.lockTables(ctx); err != nil {
 		return err
 	}
 	if err := s.conn.QueryRow(ctx, `SELECT max(version_id) FROM `+schemaTable).Scan(&s.Schema); err != nil {
 		return err
 	}
-	if s.Tables, err = collect[Table](ctx, s.conn, selectTables); err != nil {
-		return err
-	}
 	s.Sequences, err = collect[Sequence](ctx, s.conn,
 		`SELECT sequencename::text, last_value FROM pg_sequences WHERE schemaname = current_schema() AND last_value IS NOT NULL`)
 	return err
+}
+
+// lockTables begins the transaction. The locks come before its instant, since a table that a migration rewrote after that would look empty.
+func (s *Snapshot) lockTables(ctx context.Context) error {
+	for {
+		listed, err := collect[Table](ctx, s.conn, selectTables)
+		if err != nil {
+			return err
+		}
+		names := []string{schemaTable}
+		for _, table := range listed {
+			names = append(names, quoted(table.Name))
+		}
+		_, err = s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK TABLE `+strings.Join(names, ", ")+` IN ACCESS SHARE MODE`)
+		if err != nil {
+			return err
+		}
+		s.Tables, err = collect[Table](ctx, s.conn, selectTables)
+		if err != nil || slices.EqualFunc(listed, s.Tables, func(a, b Table) bool { return a.Name == b.Name }) {
+			return err
+		}
+		// A migration has added a table meanwhile.
+		if _, err := s.conn.Exec(ctx, `ROLLBACK`); err != nil {
+			return err
+		}
+	}
 }
 
 // collect scans each row into a struct's fields, in order.

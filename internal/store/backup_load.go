@@ -61,21 +61,12 @@ func eachMigration(visit func(version int64, statements string) error) error {
 }
 
 // BeginLoading gives the database the schema that the snapshot had.
-func BeginLoading(ctx context.Context, url string, from Catalog) (*Loading, error) {
-	config, err := pgx.ParseConfig(url)
-	if err != nil {
-		return nil, errors.New("DATABASE_URL is not a PostgreSQL connection string") // pgx would quote the password.
+func BeginLoading(ctx context.Context, url string, from Catalog) (_ *Loading, err error) {
+	config, ok := parseURL(url)
+	if !ok {
+		return nil, errors.New("DATABASE_URL is not a PostgreSQL connection string")
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectTimeout
-	}
-	// These are for the pool, and the server would refuse them.
-	for name := range config.RuntimeParams {
-		if strings.HasPrefix(name, "pool_") {
-			delete(config.RuntimeParams, name)
-		}
-	}
-	l := &Loading{db: stdlib.OpenDB(*config), from: from}
+	l := &Loading{db: stdlib.OpenDB(*config.ConnConfig), from: from}
 	if l.conn, err = l.db.Conn(ctx); err != nil {
 		return nil, errors.Join(err, l.db.Close())
 	}
@@ -97,6 +88,9 @@ func (l *Loading) exec(ctx context.Context, statements string, params ...any) er
 }
 
 func (l *Loading) begin(ctx context.Context) error {
+	if err := l.native(func(conn *pgx.Conn) error { return requireFit(ctx, conn) }); err != nil {
+		return err
+	}
 	if err := l.exec(ctx, portableText+`; BEGIN`); err != nil {
 		return err
 	}

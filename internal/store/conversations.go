@@ -67,7 +67,9 @@ const agentColumns = `agent, coalesce((SELECT version FROM agents WHERE agents.n
 type Conversation struct {
 	ID        int64
 	Name, Dir string
-	State     State
+	// WorkspaceOwner is the folder that holds its workspace: Dir, unless it is a side conversation.
+	WorkspaceOwner string
+	State          State
 	// Host is empty while nobody owns the conversation.
 	Host                string
 	Agent               AgentRef
@@ -83,12 +85,13 @@ type Conversation struct {
 const shownState = `CASE WHEN lease_until > now() AND state IN ('starting', 'busy') THEN state
 	WHEN ` + pausedSince + ` IS NOT NULL THEN 'paused' WHEN lease_until > now() THEN state ELSE 'asleep' END`
 
-const conversationColumns = `id, name, dir, ` + shownState + `, CASE WHEN lease_until > now() THEN host ELSE '' END,
+const conversationColumns = `id, name, dir, coalesce((SELECT dir FROM conversations main WHERE main.id = conversations.side_of), dir),
+	` + shownState + `, CASE WHEN lease_until > now() THEN host ELSE '' END,
 	created_at, active_at, waiting_since IS NOT NULL, keep_warm, ` + agentColumns + `, ` + sessionColumns + `, ` + namesColumns
 
 func (c *Conversation) fields() []any {
 	return slices.Concat([]any{
-		&c.ID, &c.Name, &c.Dir, &c.State, &c.Host, &c.CreatedAt, &c.ActiveAt, &c.Waiting, &c.KeepWarm, &c.Agent.Name, &c.Agent.Version,
+		&c.ID, &c.Name, &c.Dir, &c.WorkspaceOwner, &c.State, &c.Host, &c.CreatedAt, &c.ActiveAt, &c.Waiting, &c.KeepWarm, &c.Agent.Name, &c.Agent.Version,
 	}, c.Session.fields(), c.Names.fields())
 }
 

@@ -24,7 +24,7 @@ const (
 // migrationDB has connections of its own, which wait only briefly for a lock: every other host's work queues behind a migration that waits.
 func (s *Store) migrationDB() *sql.DB {
 	return stdlib.OpenDB(*s.pool.Config().ConnConfig, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SET lock_timeout = '`+migrationLockWait+`'`)
+		_, err := conn.Exec(ctx, liftTimeouts+`; SET lock_timeout = '`+migrationLockWait+`'`)
 		return err
 	}))
 }

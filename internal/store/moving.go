@@ -14,13 +14,14 @@ import (
 
 // History is what the database knows of a conversation, in a form that holds on any installation.
 type History struct {
-	Title          string           `json:"title"`
-	GeneratedTitle string           `json:"generated_title"`
-	AgentTitled    bool             `json:"agent_titled,omitzero"`
-	Tag            string           `json:"tag"`
-	Session        PortableSession  `json:"session"`
-	Generations    []PastGeneration `json:"generations"`
-	Pins           []Pin            `json:"pins,omitempty"`
+	Title          string             `json:"title"`
+	GeneratedTitle string             `json:"generated_title"`
+	AgentTitled    bool               `json:"agent_titled,omitzero"`
+	Tag            string             `json:"tag"`
+	Session        PortableSession    `json:"session"`
+	Generations    []PastGeneration   `json:"generations"`
+	Pins           []Pin              `json:"pins,omitempty"`
+	Schedules      []PortableSchedule `json:"schedules,omitempty"`
 	// Messages is how many are stored.
 	Messages int64 `json:"messages"`
 }
@@ -100,11 +101,15 @@ func (s *Store) HistoryOf(ctx context.Context, c Conversation) (History, error) 
 	if err != nil {
 		return History{}, err
 	}
+	schedules, err := s.portableSchedules(ctx, c.ID)
+	if err != nil {
+		return History{}, err
+	}
 	pins, err := s.Pins(ctx, c.ID)
 	live := c.Session
 	return History{
 		Title: c.Names.Title.Value, GeneratedTitle: c.Names.Generated, AgentTitled: c.Names.AgentTitled, Tag: c.Names.Tag.Value,
-		Generations: generations, Pins: pins,
+		Generations: generations, Pins: pins, Schedules: schedules,
 		Session: PortableSession{ID: live.ID, Generation: live.Generation, Origin: live.Origin, Turns: live.Turns, Since: live.Since, RestoredBytes: live.RestoredBytes},
 	}, err
 }
@@ -148,8 +153,12 @@ func (s *Store) AdoptHistory(ctx context.Context, lease Lease, h History, messag
 				return err
 			}
 		}
+		schedules, err := adoptSchedules(ctx, tx, lease, h.Schedules)
+		if err != nil {
+			return err
+		}
 		var batch pgx.Batch
-		for _, st := range adoptHistory(lease, h, count, summary) {
+		for _, st := range append(adoptHistory(lease, h, count, summary), schedules...) {
 			batch.Queue(st.sql, st.params.storable()...)
 		}
 		return tx.SendBatch(ctx, &batch).Close()

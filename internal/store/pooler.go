@@ -14,26 +14,21 @@ var ErrSharedSessions = errors.New("a pooler in transaction or statement mode is
 const sessionChecks = 5
 
 // requireOwnSessions is also the first ping. Its statements are not prepared, so that such a pooler fails it for the true reason.
-func (s *Store) requireOwnSessions(ctx context.Context) error {
-	first, err := s.pool.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer first.Release()
+func requireOwnSessions(ctx context.Context, first *pgx.Conn) error {
 	// A pooler makes up the process id that it announces.
-	session, err := sessionOf(ctx, first.Conn())
-	if err != nil || session == first.Conn().PgConn().PID() {
+	session, err := sessionOf(ctx, first)
+	if err != nil || session == first.PgConn().PID() {
 		return err
 	}
-	second, err := s.pool.Acquire(ctx)
+	second, err := pgx.ConnectConfig(ctx, first.Config())
 	if err != nil {
 		return err
 	}
-	defer second.Release()
+	defer second.Close(ctx)
 	// One that shares sessions soon gives the second client the first's, or the first another.
 	for range sessionChecks {
-		other, otherErr := sessionOf(ctx, second.Conn())
-		again, err := sessionOf(ctx, first.Conn())
+		other, otherErr := sessionOf(ctx, second)
+		again, err := sessionOf(ctx, first)
 		if err := errors.Join(otherErr, err); err != nil {
 			return err
 		}

@@ -53,6 +53,9 @@ func TestAPoolerThatSharesSessionsIsRefused(t *testing.T) {
 			serving.Go(func() { shareOneSession(accepted) })
 		}
 	})
-	_, err = store.Open(t.Context(), "postgres://hub@"+listener.Addr().String()+"/hub?sslmode=disable", zerolog.Nop())
+	url := "postgres://hub@" + listener.Addr().String() + "/hub?sslmode=disable"
+	_, err = store.Open(t.Context(), url, zerolog.Nop())
+	require.ErrorIs(t, err, store.ErrSharedSessions)
+	_, err = store.Inspect(t.Context(), url)
 	require.ErrorIs(t, err, store.ErrSharedSessions)
 }

@@ -73,21 +73,25 @@ func NameAfter(name, kind string) string {
 // AddSchedule stores a schedule, and creates its conversation if the name is new.
 func (s *Store) AddSchedule(ctx context.Context, n Schedule) error {
 	defer s.signals.publish(Scheduled, "")
-	statements := []statement{{
-		sql: `INSERT INTO conversations (name, dir) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING`, params: args{n.Conversation, newDir(n.Conversation)},
-	}}
-	if n.RunsIn = n.Conversation; n.Fresh {
-		n.RunsIn = NameAfter(n.Conversation, "fresh")
-		statements = append(statements, statement{
-			sql:    `INSERT INTO conversations (name, dir, agent, side_of) SELECT $2, $3, agent, coalesce(side_of, id) FROM conversations WHERE name = $1`,
-			params: args{n.Conversation, n.RunsIn, newDir(n.RunsIn)},
-		})
-	}
-	err := s.transact(ctx, append(statements, n.insert(`true`))...)
+	err := s.transact(ctx, n.add()...)
 	if sqlState(err) == stateUniqueViolation {
 		return fmt.Errorf("%w %q", ErrScheduleTaken, n.Name)
 	}
 	return err
+}
+
+func (s Schedule) add() []statement {
+	statements := []statement{{
+		sql: `INSERT INTO conversations (name, dir) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING`, params: args{s.Conversation, newDir(s.Conversation)},
+	}}
+	if s.RunsIn = s.Conversation; s.Fresh {
+		s.RunsIn = NameAfter(s.Conversation, "fresh")
+		statements = append(statements, statement{
+			sql:    `INSERT INTO conversations (name, dir, agent, side_of) SELECT $2, $3, agent, coalesce(side_of, id) FROM conversations WHERE name = $1`,
+			params: args{s.Conversation, s.RunsIn, newDir(s.RunsIn)},
+		})
+	}
+	return append(statements, s.insert(`true`))
 }
 
 func (s Schedule) insert(condition string, more ...any) statement {

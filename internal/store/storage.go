@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"hubkeeper/internal/layout"
 )
@@ -32,12 +31,9 @@ type querier interface {
 
 // readOnly lends a connection on which nothing has been migrated, so use must cope with every released schema, and with none.
 func readOnly(ctx context.Context, url string, use func(*pgx.Conn) error) error {
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return errors.New("the connection string cannot be read") // pgx's own error may quote the password.
-	}
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = connectTimeout
+	config, ok := parseURL(url)
+	if !ok {
+		return errors.New("the connection string cannot be read")
 	}
 	// A named statement would outlive the connection in a pooler.
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec

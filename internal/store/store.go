@@ -45,17 +45,26 @@ type Store struct {
 	Installation string
 }
 
-// Open connects, applies migrations and starts listening for other hosts' signals.
-func Open(ctx context.Context, url string, log zerolog.Logger) (*Store, error) {
+// parseURL gives no error, since pgx's quotes the string, and cannot find the password in one that it cannot parse.
+func parseURL(url string) (_ *pgxpool.Config, ok bool) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
-		// pgx quotes the string, and cannot find the password in one that it cannot parse.
-		return nil, errors.New("not a PostgreSQL connection string, such as postgres://user:password@host/database")
+		return nil, false
 	}
-	config.MaxConns = max(config.MaxConns, minPoolSize)
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
+	config.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
+	return config, true
+}
+
+// Open connects, applies migrations and starts listening for other hosts' signals.
+func Open(ctx context.Context, url string, log zerolog.Logger) (*Store, error) {
+	config, ok := parseURL(url)
+	if !ok {
+		return nil, errors.New("not a PostgreSQL connection string, such as postgres://user:password@host/database")
+	}
+	config.MaxConns = max(config.MaxConns, minPoolSize)
 	params, sockets := config.ConnConfig.RuntimeParams, &sockets{}
 	params["application_name"] = strings.TrimSpace(applicationName + " " + params["application_name"])
 	config.ConnConfig.DialFunc = sockets.dial
@@ -95,7 +104,7 @@ func (s *Store) Close() {
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 
 func (s *Store) migrate(ctx context.Context) error {
-	if err := s.requireOwnSessions(ctx); err != nil {
+	if err := s.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return requireFit(ctx, conn.Conn()) }); err != nil {
 		return err
 	}
 	db := s.migrationDB()

@@ -43,6 +43,21 @@ func Migrated(t testing.TB) string {
 	return url
 }
 
+// Latin1 is URL for a database in that encoding.
+func Latin1(t testing.TB) string {
+	t.Helper()
+	require.NoError(t, start())
+	return copyOf(t, `template0 ENCODING 'LATIN1' LOCALE 'C'`)
+}
+
+// Unowned is URL for a role that may connect, and make no table.
+func Unowned(t testing.TB) string {
+	t.Helper()
+	url, role := URL(t), "guest_"+strings.ToLower(rand.Text())
+	Exec(t, url, `REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE ROLE `+role+` LOGIN`)
+	return url + " user=" + role
+}
+
 func copyOf(t testing.TB, template string) string {
 	t.Helper()
 	name, ctx := "test_"+strings.ToLower(rand.Text()), context.WithoutCancel(t.Context())
