@@ -81,6 +81,7 @@ func TestSchedulesMoveWithAnExportAndArrivePaused(t *testing.T) {
 		assert.Equal(t, "it was imported", copied.PausedFor)
 	}
 	assert.Equal(t, h.Show("copy").Workspace, h.Show(copies[0].RunsIn).Workspace)
+	assert.NotContains(t, h.OK("why", "copy"), "paused itself")
 	h.OK("schedule", "resume", copies[1].Name)
 	resumed, err := h.API.Schedule(t.Context(), copies[1].Name)
 	require.NoError(t, err)

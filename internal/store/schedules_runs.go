@@ -153,8 +153,8 @@ type Halted struct {
 func (s *Store) HaltedSchedules(ctx context.Context, conversation string) (h Halted, err error) {
 	err = s.transact(ctx, statement{
 		sql: `SELECT count(*) OVER (), s.name, s.paused` + fromSchedules + `
-			WHERE s.paused NOT IN ('', $2) AND $1 IN ('', c.name, venue.name) ORDER BY s.name LIMIT 1`,
-		params: args{conversation, pausedByOperator}, into: []any{&h.Count, &h.Name, &h.Why},
+			WHERE s.paused NOT IN ('', $2, $3) AND $1 IN ('', c.name, venue.name) ORDER BY s.name LIMIT 1`,
+		params: args{conversation, pausedByOperator, pausedByImport}, into: []any{&h.Count, &h.Name, &h.Why},
 	})
 	return h, err
 }
