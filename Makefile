@@ -46,7 +46,7 @@ lint: $(LINT_DIR)/golangci-lint build
 	$(AS_BUILT) $< run ./...
 
 bench: build
-	@$(TESTBED) --judges go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m -p 1 ./internal/bench ./internal/spend
+	@$(TESTBED) --judges go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./internal/bench
 
 test-cluster: build
 	@$(TESTBED) $(GO_TEST_ON_CLUSTER) -v -run '$(RUN)' -parallel 5 -timeout 20m ./internal/clustertest

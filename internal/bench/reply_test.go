@@ -57,8 +57,8 @@ func race(b *testing.B, cli provider.Name, state string, rounds int, maxRatio fl
 }
 
 const (
-	warmRounds, asleepRounds = 60, 21
-	warmRatio, asleepRatio   = 1.35, 1.1
+	warmRounds, asleepRounds = 100, 21
+	warmRatio, asleepRatio   = 1.2, 0.85
 )
 
 func stayWarm(contender) {}

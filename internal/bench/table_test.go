@@ -3,14 +3,27 @@ package bench
 import (
 	"fmt"
 	"math"
+	"os"
 	"slices"
+	"strings"
 	"testing"
+	"text/tabwriter"
 	"time"
 
 	"hubkeeper/internal/testdb"
 )
 
-func TestMain(m *testing.M) { testdb.Main(m) }
+func TestMain(m *testing.M) { testdb.Main(tabling{m}) }
+
+type tabling struct{ *testing.M }
+
+func (t tabling) Run() int {
+	status := t.M.Run()
+	if len(reported) > 0 {
+		printTable()
+	}
+	return status
+}
 
 // figure is a measured value. The zero figure is an empty cell.
 type figure struct {
@@ -24,7 +37,10 @@ func megabytes(bytes int64) figure { return figure{float64(bytes) / 1e6, "MB"} }
 
 func (f figure) String() string {
 	if f.unit == "" {
-		return "-"
+		return ""
+	}
+	if f.value >= 100 || f.value == math.Trunc(f.value) {
+		return fmt.Sprintf("%.0f %s", f.value, f.unit)
 	}
 	return fmt.Sprintf("%.1f %s", f.value, f.unit)
 }
@@ -37,33 +53,53 @@ type row struct {
 	limit, least   figure
 }
 
-// report prints rows as a table. A missed target is marked, and fails nothing: a busy machine can cause one.
+// reported holds the rows of every benchmark so far.
+var reported []row
+
+// report keeps rows for the table that ends the run. A missed target is marked, and fails nothing: a busy machine can cause one.
 func report(b *testing.B, rows ...row) {
 	b.ReportMetric(0, "ns/op") // The time of a whole benchmark means nothing.
-	const columns = "%-46s %11s %11s %7s  %s\n"
-	fmt.Printf("\n"+columns, "WORK", "OURS", "BASELINE", "RATIO", "TARGET")
-	for _, r := range rows {
-		ratio, target := "-", "-"
-		if r.baseline.value > 0 {
-			ratio = fmt.Sprintf("%.2fx", r.ours.value/r.baseline.value)
-		}
-		switch {
-		case r.maxRatio > 0:
-			target = verdict(fmt.Sprintf("<= %.2fx", r.maxRatio), r.ours.value <= r.maxRatio*r.baseline.value)
-		case r.limit.value > 0:
-			target = verdict("<= "+r.limit.String(), r.ours.value <= r.limit.value)
-		case r.least.value > 0:
-			target = verdict(">= "+r.least.String(), r.ours.value >= r.least.value)
-		}
-		fmt.Printf(columns, r.work, r.ours, r.baseline, ratio, target)
+	reported = append(reported, rows...)
+}
+
+// printTable prints markdown that a terminal shows in columns too.
+func printTable() {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 0, ' ', tabwriter.Debug)
+	line := func(cells ...string) { fmt.Fprintln(table, "\t "+strings.Join(cells, " \t ")+" \t") }
+	fmt.Fprintln(table)
+	line("Work", "Ours", "Baseline", "Ratio", "Target")
+	line(slices.Repeat([]string{"---"}, 5)...)
+	for _, r := range reported {
+		line(r.work, r.ours.String(), r.baseline.String(), r.ratio(), r.target())
+	}
+	_ = table.Flush() // Nobody is left to tell.
+}
+
+func (r row) ratio() string {
+	if r.baseline.value == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.2f ×", r.ours.value/r.baseline.value)
+}
+
+func (r row) target() string {
+	switch {
+	case r.maxRatio > 0:
+		return verdict(fmt.Sprintf("≤ %.3g ×", r.maxRatio), r.ours.value <= r.maxRatio*r.baseline.value)
+	case r.limit.value > 0:
+		return verdict("≤ "+r.limit.String(), r.ours.value <= r.limit.value)
+	case r.least.value > 0:
+		return verdict("≥ "+r.least.String(), r.ours.value >= r.least.value)
+	default:
+		return ""
 	}
 }
 
 func verdict(target string, met bool) string {
 	if met {
-		return target + ", met"
+		return target
 	}
-	return target + ", MISSED"
+	return target + ", **missed**"
 }
 
 type timings []time.Duration

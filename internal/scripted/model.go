@@ -80,6 +80,13 @@ func (m *Model) Requests() []*Request {
 	return slices.Clone(m.requests)
 }
 
+// Forget drops the requests so far.
+func (m *Model) Forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.requests = nil
+}
+
 // Close drops every connection and waits for running scripts. It is safe to repeat.
 func (m *Model) Close() {
 	_ = m.server.Close() // A listener that fails to close accepts nothing more either.

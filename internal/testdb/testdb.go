@@ -16,13 +16,13 @@ import (
 )
 
 // Main is a package's TestMain. It stops the server, then fails if a goroutine was left behind.
-func Main(m *testing.M) { goleak.VerifyTestMain(stopping{m}) }
+func Main(m goleak.TestingM) { goleak.VerifyTestMain(stopping{m}) }
 
-type stopping struct{ *testing.M }
+type stopping struct{ goleak.TestingM }
 
 func (s stopping) Run() int {
 	defer stop()
-	return s.M.Run()
+	return s.TestingM.Run()
 }
 
 // URL creates an empty database, and returns a connection string that child processes can use too.
