@@ -41,8 +41,8 @@ test-pure: lint
 soak: build
 	$(GO_TEST_RACE) -run '^TestSoak' ./internal/e2e -soak
 
-# Its govet has all of go vet's checks.
 lint: $(LINT_DIR)/golangci-lint build
+	$(AS_BUILT) go vet -tags cluster ./...
 	$(AS_BUILT) $< run ./...
 
 bench: build

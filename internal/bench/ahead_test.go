@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	aheadRounds, aheadRatio = 11, 0.3
+	aheadRounds, aheadRatio = 7, 0.3
 	// foresight is how long before its message a wake is foreseen: the time to type a short line.
 	foresight = 3 * time.Second
 )
