@@ -23,7 +23,7 @@ func FuzzInvitation(f *testing.F) {
 }
 
 func receiveAll[Frame any](stream io.Reader) (all []Frame) {
-	for in := (frames{incoming: jsontext.NewDecoder(stream)}); ; {
+	for in := (&frames{incoming: jsontext.NewDecoder(stream)}); ; {
 		var frame Frame
 		if in.receive(&frame) != nil {
 			return all
