@@ -113,7 +113,8 @@ func (d *document) message(speaker string, entry *provider.Entry) {
 	d.inList = false
 	d.write("\n**", speaker, "**")
 	if !entry.Time.IsZero() {
-		d.write(" · ", entry.Time.UTC().Format("15:04"))
+		d.write(" · ")
+		_, d.err = d.out.Write(entry.Time.UTC().AppendFormat(d.out.AvailableBuffer(), "15:04"))
 	}
 	d.write("\n")
 	d.quote(entry.Text)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"hubkeeper/internal/octet"
 )
 
 const ellipsis = "…"
@@ -26,7 +28,15 @@ func Cut(s string, maxBytes int) string {
 
 // Line returns s as Printable does, on one line: each run of white space becomes a space, and the ends are trimmed.
 func Line(s string) string {
-	return strings.Join(strings.Fields(Printable(s)), " ")
+	var line strings.Builder
+	line.Grow(len(s))
+	for field := range strings.FieldsSeq(Printable(s)) {
+		if line.Len() > 0 {
+			line.WriteByte(' ')
+		}
+		line.WriteString(field)
+	}
+	return line.String()
 }
 
 // Printable returns valid UTF-8 that is safe for a terminal. It keeps tabs, turns every kind of line break into
@@ -42,7 +52,14 @@ func Printable(s string) string {
 // printablePrefix measures the start of s that needs no change, which is nearly always all of it.
 func printablePrefix(s string) int {
 	for i := 0; i < len(s); i++ {
-		if ' ' <= s[i] && s[i] <= '~' {
+		for i+octet.Size < len(s) {
+			if found := octet.Load(s[i:]).Unprintable(); found != 0 {
+				i += found.First()
+				break
+			}
+			i += octet.Size
+		}
+		if ' ' <= s[i] && s[i] <= '~' || s[i] == '\n' {
 			continue
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])

@@ -65,7 +65,7 @@ type tree struct {
 
 // newTree starts with room for its steps, as growing to the limit would leave several times their size as garbage.
 func newTree(room int64) *tree {
-	return &tree{seed: maphash.MakeSeed(), steps: make([]step, 0, room), byID: map[uint64]int32{}}
+	return &tree{seed: maphash.MakeSeed(), steps: make([]step, 0, room), byID: make(map[uint64]int32, room)}
 }
 
 func (t *transcript) outlineFrom(start int64) (outline, error) {

@@ -18,23 +18,25 @@ const maxDepth = 10_000
 // Skimmer finds values in a line of JSON without decoding them. Most of a transcript is images and tool output,
 // which it crosses at the speed of a byte search. It checks a line's structure, but not what is inside a string.
 type Skimmer struct {
-	rest []byte
+	line []byte
+	// at is where reading goes on. An index is cheaper to move than a slice, whose pointer the collector watches.
+	at int
 	// broken means that the line is not JSON. Nothing is left to read then.
 	broken bool
 }
 
 // Skim ignores a byte order mark, and the zeros that a crash can leave before the next line.
 func Skim(line []byte) Skimmer {
-	return Skimmer{rest: bytes.TrimLeft(bytes.TrimPrefix(line, []byte("\ufeff")), "\x00")}
+	return Skimmer{line: bytes.TrimLeft(bytes.TrimPrefix(line, []byte("\ufeff")), "\x00")}
 }
 
 // Fail gives the line up as corrupt.
-func (s *Skimmer) Fail() { s.rest, s.broken = nil, true }
+func (s *Skimmer) Fail() { s.at, s.broken = len(s.line), true }
 
 // Peek returns the next byte that is not white space, or 0.
 func (s *Skimmer) Peek() byte {
-	for ; len(s.rest) > 0; s.rest = s.rest[1:] {
-		if b := s.rest[0]; b > ' ' || b != ' ' && b != '\n' && b != '\r' && b != '\t' {
+	for ; s.at < len(s.line); s.at++ {
+		if b := s.line[s.at]; b > ' ' || b != ' ' && b != '\n' && b != '\r' && b != '\t' {
 			return b
 		}
 	}
@@ -45,13 +47,13 @@ func (s *Skimmer) take(b byte) bool {
 	if s.Peek() != b {
 		return false
 	}
-	s.rest = s.rest[1:]
+	s.at++
 	return true
 }
 
 // AtEnd reports whether all of the line has been read, and was sound.
 func (s *Skimmer) AtEnd() bool {
-	return s.Peek() == 0 && len(s.rest) == 0 && !s.broken
+	return s.Peek() == 0 && s.at == len(s.line) && !s.broken
 }
 
 // Members yields an object's names, each with the skimmer at its value. A value that the loop does not read is
@@ -60,11 +62,11 @@ func (s *Skimmer) Members() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for more := s.Open('{', '}'); more; more = s.Advance('}') {
 			name := s.name()
-			unread := len(s.rest)
+			unread := s.at
 			if s.broken || !yield(name) {
 				return
 			}
-			if len(s.rest) == unread {
+			if s.at == unread {
 				s.skip(0)
 			}
 		}
@@ -103,23 +105,23 @@ func (s *Skimmer) name() []byte {
 func (s *Skimmer) quoted() Value {
 	end := -1
 	if s.Peek() == '"' {
-		end = closingQuote(s.rest[1:])
+		end = closingQuote(s.line[s.at+1:])
 	}
 	if end < 0 {
 		s.Fail()
 		return nil
 	}
-	value := s.rest[:end+2]
-	s.rest = s.rest[end+2:]
-	return value
+	from := s.at
+	s.at += end + 2
+	return s.line[from:s.at]
 }
 
 // Value returns the next value, whatever it is.
 func (s *Skimmer) Value() Value {
 	s.Peek()
-	from := s.rest
+	from := s.at
 	s.skip(0)
-	return from[:len(from)-len(s.rest)]
+	return s.line[from:s.at]
 }
 
 func (s *Skimmer) skip(depth int) {
@@ -139,11 +141,11 @@ func (s *Skimmer) skip(depth int) {
 			s.skip(depth + 1)
 		}
 	default:
-		n := 0
-		for n < len(s.rest) && inLiteral(s.rest[n]) {
-			n++
+		from := s.at
+		for s.at < len(s.line) && inLiteral(s.line[s.at]) {
+			s.at++
 		}
-		if s.rest = s.rest[n:]; n == 0 {
+		if s.at == from {
 			s.Fail()
 		}
 	}
@@ -151,27 +153,6 @@ func (s *Skimmer) skip(depth int) {
 
 func inLiteral(b byte) bool {
 	return 'a' <= b && b <= 'z' || '0' <= b && b <= '9' || b == '-' || b == '+' || b == '.' || b == 'E'
-}
-
-// closingQuote returns the index of the first quote in content that is not escaped, or -1.
-func closingQuote(content []byte) int {
-	for from := 0; ; from++ {
-		i := bytes.IndexByte(content[from:], '"')
-		if i < 0 {
-			return -1
-		}
-		if from += i; !endsInEscape(content[:from]) {
-			return from
-		}
-	}
-}
-
-func endsInEscape(content []byte) bool {
-	odd := false
-	for i := len(content) - 1; i >= 0 && content[i] == '\\'; i-- {
-		odd = !odd
-	}
-	return odd
 }
 
 // Value is a JSON value as it stands in its line, or nil if it was absent.
@@ -199,9 +180,11 @@ func (v Value) Text() (string, bool) {
 	if !v.IsString() {
 		return "", true
 	}
+	if text, plain := unescapePlain(v.Word()); plain {
+		return text, true
+	}
 	// Unquoting alone is twice as fast, but does not tell a lone surrogate from corruption.
-	var scratch [2048]byte
-	if text, err := jsontext.AppendUnquote(scratch[:0], v); err == nil {
+	if text, err := jsontext.AppendUnquote(make([]byte, 0, len(v)), v); err == nil {
 		return string(text), true
 	}
 	var text string
@@ -219,7 +202,7 @@ func (v Value) Time() time.Time {
 }
 
 // Skim starts at v.
-func (v Value) Skim() Skimmer { return Skimmer{rest: v} }
+func (v Value) Skim() Skimmer { return Skimmer{line: v} }
 
 // IsBlank reports whether a line holds nothing, and so is not corrupt.
 func IsBlank(line []byte) bool {
