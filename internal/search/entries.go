@@ -20,7 +20,8 @@ type entryWriter struct {
 	indexing *store.Indexing
 	// unmet are the index's entries that this reading has not come to, and whether each is stored whole.
 	unmet map[int64]bool
-	met   map[int64]struct{}
+	// repeats counts the entries so far that have each hash.
+	repeats map[int64]int64
 	// at is the latest entry's time, which an undated one shares.
 	at    time.Time
 	batch []store.Passage
@@ -74,15 +75,12 @@ func (w *entryWriter) write(ctx context.Context, e *provider.Entry) error {
 	return w.add(ctx, first)
 }
 
-// identify names an entry by its content, since its place moves with the branch. A repeat takes the next free name.
+// identify names an entry by its content, since its place moves with the branch. A repeat takes the next name.
 func (w *entryWriter) identify(speaker store.Speaker, text string) int64 {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", speaker, w.at.UnixMicro(), text))
-	for entry := int64(binary.BigEndian.Uint64(sum[:])); ; entry++ {
-		if _, taken := w.met[entry]; !taken {
-			w.met[entry] = struct{}{}
-			return entry
-		}
-	}
+	hash := int64(binary.BigEndian.Uint64(sum[:]))
+	w.repeats[hash]++
+	return hash + w.repeats[hash] - 1
 }
 
 func (w *entryWriter) add(ctx context.Context, p store.Passage) error {

@@ -3,7 +3,6 @@ package search
 import (
 	"iter"
 	"strconv"
-	"strings"
 )
 
 const (
@@ -35,7 +34,7 @@ func passages(text string) iter.Seq2[string, string] {
 					return
 				}
 				carried := held[len(held)-overlap:]
-				held, start, full = nil, carried[0].widest().start, false
+				held, start, full = held[:0], carried[0].widest().start, false
 				clear(repeats)
 				for _, w := range carried {
 					hold(w)
@@ -50,19 +49,21 @@ func passages(text string) iter.Seq2[string, string] {
 }
 
 func tsvector(held []word) string {
-	var literal strings.Builder
+	const usualBytesPerWord = 20
+	literal := make([]byte, 0, usualBytesPerWord*len(held))
 	for i, w := range held {
 		for _, f := range w {
-			literal.WriteString(quote(f.lexeme) + ":" + strconv.Itoa(i+1) + " ")
+			literal = append(appendQuoted(literal, f.lexeme), ':')
+			literal = append(strconv.AppendInt(literal, int64(i+1), 10), ' ')
 			if i == 0 || !held[i-1].precedes(w) || f.start != w.widest().start {
 				continue
 			}
 			for _, before := range held[i-1] {
 				if before.end == held[i-1].widest().end {
-					literal.WriteString(quote(joint(before, f)) + " ")
+					literal = append(appendJoint(append(literal, '\''), before, f), "' "...)
 				}
 			}
 		}
 	}
-	return literal.String()
+	return string(literal)
 }

@@ -70,7 +70,7 @@ func follow(ctx context.Context, indexing *store.Indexing, transcript provider.T
 	if err != nil {
 		return err
 	}
-	w := entryWriter{indexing: indexing, unmet: known, met: map[int64]struct{}{}, at: undated}
+	w := entryWriter{indexing: indexing, unmet: known, repeats: map[int64]int64{}, at: undated}
 	if _, err := transcript.Entries(func(e *provider.Entry) error { return w.write(ctx, e) }); err != nil {
 		return err
 	}

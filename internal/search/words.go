@@ -89,7 +89,7 @@ func identifier(text string, start, end int) word {
 	if end-start > maxWordBytes {
 		return word{newForm(text, start, end)}
 	}
-	cuts := []int{start}
+	cuts := append(make([]int, 0, 8), start)
 	var before rune
 	for i, r := range text[start:end] {
 		if i > 0 && unicode.IsUpper(r) {
@@ -126,14 +126,28 @@ func newForm(text string, start, end int) form {
 
 // joint is a lexeme for two others that stand side by side. With it the inverted index, which knows no positions,
 // rules out most texts that have a phrase's words but not the phrase. It is a short hash, so that the index has few keys.
-func joint(left, right form) string {
-	return "+" + strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(left.lexeme+" "+right.lexeme))&0x3fff), 36)
+func joint(left, right form) string { return string(appendJoint(nil, left, right)) }
+
+// appendJoint lays the pair out in the room after to, which spares an allocation for every word.
+func appendJoint(to []byte, left, right form) []byte {
+	pair := append(append(append(to, left.lexeme...), ' '), right.lexeme...)
+	hash := crc32.ChecksumIEEE(pair[len(to):]) & 0x3fff
+	return strconv.AppendUint(append(pair[:len(to)], '+'), uint64(hash), 36)
 }
 
 // precedes is false for characters that have a form in common, which does a joint's work.
 func (w word) precedes(next word) bool { return w.widest().end <= next.widest().start }
 
-var literalEscapes = strings.NewReplacer(`'`, `''`, `\`, `\\`)
-
 // quote writes a lexeme for a tsvector's or a tsquery's literal.
-func quote(lexeme string) string { return "'" + literalEscapes.Replace(lexeme) + "'" }
+func quote(lexeme string) string { return string(appendQuoted(nil, lexeme)) }
+
+func appendQuoted(to []byte, lexeme string) []byte {
+	to = append(to, '\'')
+	for i := range len(lexeme) {
+		if lexeme[i] == '\'' || lexeme[i] == '\\' {
+			to = append(to, lexeme[i])
+		}
+		to = append(to, lexeme[i])
+	}
+	return append(to, '\'')
+}
