@@ -85,12 +85,16 @@ const parseWhole = `const began = performance.now();
 const entries = (await Bun.file(process.env.FILE).text()).split("\n").filter(Boolean).map(line => JSON.parse(line));
 console.log(performance.now() - began, entries.length);`
 
-// parseUnderBun leaves Bun's start-up out.
-func parseUnderBun(b *testing.B, path string) time.Duration {
+func bunParser(b *testing.B, path string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(testbed.JudgesDir(b), "node_modules", ".bin", "bun"), "-e", parseWhole)
 	cmd.Dir = b.TempDir()
 	cmd.Env, cmd.Stderr = []string{"HOME=" + cmd.Dir, "FILE=" + path, "DO_NOT_TRACK=1"}, os.Stderr
-	output, err := cmd.Output()
+	return cmd
+}
+
+// parseUnderBun leaves Bun's start-up out.
+func parseUnderBun(b *testing.B, path string) time.Duration {
+	output, err := bunParser(b, path).Output()
 	require.NoError(b, err)
 	elapsed, err := time.ParseDuration(strings.Fields(string(output))[0] + "ms")
 	require.NoError(b, err)

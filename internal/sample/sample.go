@@ -32,6 +32,8 @@ type Spec struct {
 	Span    time.Duration
 	// ImageShare is the part of the file, from 0 to 1, that is base64 screenshots.
 	ImageShare float64
+	// ProseBytes, if set, is about how much made-up prose each answer has. Commands then print nothing.
+	ProseBytes int
 	// Title and Tag, if set, stand mid-file, where a reader of only the head and the tail misses them.
 	// A Codex rollout holds neither: Store puts its title in the home's index.
 	Title, Tag string

@@ -2,6 +2,8 @@ package sample
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 )
 
@@ -61,6 +63,9 @@ var remarks = []string{
 }
 
 func (s *session) remarks() string {
+	if s.spec.ProseBytes > 0 {
+		return s.prose()
+	}
 	var lines []string
 	for _, i := range s.random.Perm(len(remarks))[:3+s.random.IntN(4)] {
 		lines = append(lines, "- "+remarks[i])
@@ -68,9 +73,30 @@ func (s *session) remarks() string {
 	return strings.Join(lines, "\n")
 }
 
+var (
+	syllables  = strings.Fields("a to re in ka lo mi sen dar ul ve po ti na es or bu che fi gra")
+	separators = append(slices.Repeat([]string{" "}, 40), ", ", ", ", ". ", ". ", ".\n\n", "\n- ", ` "so" `, " `x.y()` ", " — ", " café ")
+)
+
+// prose has a few words that are everywhere and many that are rare, as a language does.
+func (s *session) prose() string {
+	vocabulary := rand.NewZipf(s.random, 1.1, 2, 50_000)
+	var text strings.Builder
+	for text.Len() < s.spec.ProseBytes {
+		for rank := int(vocabulary.Uint64()) + 1; rank > 0; rank /= len(syllables) {
+			text.WriteString(syllables[rank%len(syllables)])
+		}
+		text.WriteString(separators[s.random.IntN(len(separators))])
+	}
+	return text.String()
+}
+
 var checks = []string{"accepts a valid order", "retries after a timeout", "renews an expired token", "rejects a bad signature", "drains on shutdown"}
 
 func (s *session) log(service string) string {
+	if s.spec.ProseBytes > 0 {
+		return ""
+	}
 	var log strings.Builder
 	for shard := range 8 + s.random.IntN(80) {
 		fmt.Fprintf(&log, "✓ %s/shard-%02d %q passed in %d ms\n", service, shard, checks[s.random.IntN(len(checks))], s.random.IntN(900))
