@@ -70,7 +70,8 @@ func Run(ctx context.Context, caller config.Environment, shim string, out io.Wri
 func (s *story) script(_ context.Context, r *scripted.Request) scripted.Reply {
 	switch {
 	case r.Prompt == greeting && !r.AfterTool:
-		return scripted.Bash(`echo "user $(id -u), in $PWD"`)
+		// A declared timeout keeps the demo's short ceiling from ending the command on a busy machine.
+		return scripted.Reply{Tool: "Bash", Input: map[string]any{"command": `echo "user $(id -u), in $PWD"`, "timeout": time.Minute.Milliseconds()}}
 	case r.Prompt == greeting:
 		return scripted.Say("My shell says: " + strings.TrimSpace(r.ToolResult) + ".")
 	case bytes.Contains(r.Body, []byte(s.facts.LastQuestion)):

@@ -52,7 +52,7 @@ func TestBackgroundTasksPutARotationOffByOneCeiling(t *testing.T) {
 	const ceiling = 4 * time.Second
 	h := hubtest.Start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
 		if r.Prompt == "watch" && !r.AfterTool {
-			return scripted.Reply{Tool: "Bash", Input: map[string]any{"command": "sleep 600", "description": "Watch the deploy", "run_in_background": true}}
+			return scripted.Reply{Tool: "Bash", Input: map[string]any{"command": "sleep 600", "description": "Watch the deploy", "run_in_background": true, "timeout": 600_000}}
 		}
 		return scripted.Say("Noted.")
 	}, smallCap, "HUBKEEPER_IDLE_CEILING="+ceiling.String())

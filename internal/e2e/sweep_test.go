@@ -20,7 +20,7 @@ func TestSweepSparesABackgroundTask(t *testing.T) {
 	t.Parallel()
 	h := hubtest.Start(t, func(_ context.Context, r *scripted.Request) scripted.Reply {
 		if r.Prompt == "background" && !r.AfterTool {
-			return scripted.Reply{Tool: "Bash", Input: map[string]any{"command": "sleep 5; touch finished", "run_in_background": true}}
+			return scripted.Reply{Tool: "Bash", Input: map[string]any{"command": "sleep 5; touch finished", "run_in_background": true, "timeout": 60_000}}
 		}
 		return scripted.Say("done")
 	}, "HUBKEEPER_IDLE_CEILING=3s")
