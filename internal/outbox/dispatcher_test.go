@@ -419,6 +419,7 @@ func TestABackupCarriesWhatIsUnsentAndHowFarItGot(t *testing.T) {
 
 	s.store = testdb.Open(t, url)
 	assert.Equal(t, before, s.unsent())
+	require.NoError(t, s.store.Resume(ctx, ""), "a restored copy holds its channels until then")
 	v := s.switchOn(channel.Telegram)
 	s.post("", "new")
 	s.expect(v, "two", nil)

@@ -3,6 +3,7 @@ package tools
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -17,7 +18,9 @@ func TestNotesAreBoundedReplacedAndUnpinned(t *testing.T) {
 	require.NoError(t, s.Create(t.Context(), "ops"))
 	conversation, err := s.Conversation(t.Context(), "ops")
 	require.NoError(t, err)
-	box := (&Kit{Store: s}).For(Caller{Lease: store.Lease{ID: conversation.ID}})
+	leases, err := s.ClaimThese(t.Context(), store.Claimant{Host: "host", Term: time.Hour}, []int64{conversation.ID}, 1)
+	require.NoError(t, err)
+	box := (&Kit{Store: s}).For(Caller{Lease: leases[0]})
 	use := func(name, arguments string) error {
 		_, err := box.Call(t.Context(), name, []byte(arguments))
 		return err
