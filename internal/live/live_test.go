@@ -154,6 +154,7 @@ func TestARestartLosesOnlyPartialTextAndSaysSo(t *testing.T) {
 	seen := s.watch(s.Hub, "").expect(Begin, Text)
 	s.end("half and half")
 	s.send("meanwhile")
+	s.store.Close() // A host that is still up would pass its text on.
 	r := s.watch(s.anotherHost(), seen.ID)
 	assert.Equal(t, "half and half", r.expect(Accepted, Gap, Ended).Message.Reply)
 }
