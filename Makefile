@@ -14,7 +14,7 @@ GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 # What is compiled with the binary's flags reuses its packages.
 AS_BUILT := CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
 # A binary with the race detector would otherwise sleep for a second as it ends.
-GO_TEST_RACE := GORACE=atexit_sleep_ms=0 $(TESTBED) --judges --in-memory go test -race -vet=off -count=1 -parallel 4 -timeout 14m
+GO_TEST_RACE := GORACE=atexit_sleep_ms=0 $(TESTBED) --judges --in-memory go test -race -vet=off -count=1 -parallel 3 -timeout 14m
 
 .PHONY: build demo test testbed test-pure soak test-cluster lint bench bench-cluster chaos completions install uninstall dist
 
