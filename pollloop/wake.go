@@ -22,6 +22,12 @@ func (d *driver) wake(ctx context.Context, turn *store.Turn) (rotated bool, err 
 	if err != nil {
 		return false, err
 	}
+	if next.rotated {
+		// A rename during the rotation is in the successor by now, and a CLI that is told the old title would undo it.
+		if conversation, err = d.opts.Store.Conversation(ctx, d.lease.Name); err != nil {
+			return false, err
+		}
+	}
 	on := resumption{title: conversation.Names.Title.Value}
 	if next.Resumable {
 		on.sessionID, on.hasHistory = next.Session.ID, next.HasHistory()
