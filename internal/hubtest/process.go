@@ -78,8 +78,17 @@ func (h *Hub) Spawn() *Process {
 		default:
 		}
 		conn, err := net.Dial("tcp", h.Env["HUBKEEPER_LISTEN"])
-		return err == nil && conn.Close() == nil
+		if err != nil || conn.Close() != nil {
+			return false
+		}
+		// This is answered once start-up is over. The socket that was dialled may have been a killed supervisor's,
+		// which a child that it had just forked keeps open for a moment.
+		listed := h.Run("", "ls")
+		if strings.Contains(listed.Stderr, "no daemon answers") {
+			return false
+		}
+		require.Zero(h.t, listed.Status, listed.Stderr)
+		return true
 	})
-	h.OK("ls") // It is answered once start-up is over.
 	return p
 }
